@@ -1,0 +1,77 @@
+"""The one kind of failure that users see, whichever way they call jurybox."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Literal
+
+Code = Literal[
+    "invalid_json",
+    "invalid_option",
+    "invalid_rows",
+    "invalid_labels",
+    "unreadable_file",
+    "unreadable_cell",
+    "ambiguous_value",
+    "missing_column",
+    "unseen_categories",
+    "no_features",
+    "too_few_rows",
+    "fit_failed",
+    "limit_exceeded",
+    "body_too_large",
+    "out_of_memory",
+    "bad_request",
+    "unauthorized",
+    "forbidden",
+    "read_only",
+    "not_found",
+    "model_not_found",
+    "version_not_found",
+    "job_not_found",
+    "not_applicable",
+    "method_not_allowed",
+    "version_in_use",
+    "damaged_model",
+    "job_finished",
+    "job_cancelled",
+    "queue_full",
+    "process_lost",
+    "not_ready",
+    "registry_unavailable",
+    "cluster_unavailable",
+    "storage_full",
+    "internal_error",
+]
+
+
+class Problem(Exception):
+    """A failure with a stable code and a sentence that names its cause."""
+
+    def __init__(
+        self, code: Code, detail: str, errors: list[dict[str, object]] | None = None
+    ) -> None:
+        super().__init__(code, detail, errors)
+        self.code, self.detail, self.errors = code, detail, errors
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message, cut short so that no message echoes a payload."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    items = list(values)
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + more
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The nearest known word, or else all of them."""
+    by_fold = {name.casefold(): name for name in known}
+    if nearest := get_close_matches(word[:100].casefold(), by_fold, n=1):
+        return f"Did you mean {quoted(by_fold[nearest[0]])}?"
+    return f"Choose from {listed(by_fold.values(), 25)}." if by_fold else "There are none."
