@@ -1,0 +1,142 @@
+"""A table to a model's matrix, by the stored schema."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from service.arrays import Floats, Mask
+from service.errors import Problem, listed, quoted
+from service.options import DateOrder
+from service.tables.dates import days, settle_order
+from service.tables.schema import NO_TERM, Feature, Schema
+from service.tables.table import Table
+
+LARGEST = 1e100  # so that sums of squares cannot overflow
+_BATCH_TO_JUDGE = 20  # rows
+
+
+@dataclass(slots=True)
+class Encoded:
+    """`missing` and `unseen` mark cells of the matrix, and are None when all is well."""
+
+    matrix: Floats
+    missing: Mask | None = None
+    unseen: Mask | None = None
+    bad_rows: dict[int, str] = field(default_factory=dict)
+
+
+def raw_matrix(schema: Schema, table: Table) -> Floats:
+    """With NaN for missing cells, +inf for unseen levels, and an infinity for unreadable cells."""
+    positions, numbers = schema.bind(table.names, table.width)
+    if len(numbers) == len(positions):
+        return table.numbers(numbers)
+    others = []
+    for column in range(len(numbers), len(positions)):
+        feature, position = schema.ordered[column], positions[column]
+        if feature.kind == "date":
+            order = table.reading.date_order or feature.date_order
+            others.append(table.translated(position, partial(_days, feature.name, order)))
+            continue
+        try:
+            others.append(table.translated(position, schema.levels[feature.name].translate))
+        except TypeError:  # lists and objects cannot be looked up
+            raise table.nested_cell(position) from None
+    matrix = np.empty((table.height, len(positions)))
+    matrix.T[len(numbers) :] = others
+    if numbers:
+        matrix[:, : len(numbers)] = table.numbers(numbers)
+    return matrix
+
+
+def _days(column: str, order: DateOrder | None, cells: Sequence[Any]) -> list[float]:
+    order = order or settle_order(cells, column)
+    return [days(cell, order) for cell in cells]
+
+
+def encode(schema: Schema, table: Table, keep_going: bool = False) -> Encoded:
+    """The matrix, ready to score. With `keep_going`, unreadable rows are listed and not refused."""
+    matrix = raw_matrix(schema, table)
+    if table.notices:
+        _check_assumed_marks(schema, table, matrix)
+    # One pass finds whether any cell needs attention: NaN and infinities fail this too.
+    if np.vdot(matrix, matrix) < LARGEST**2:
+        return Encoded(matrix)
+    encoded = Encoded(matrix, np.isnan(matrix))
+    np.copyto(matrix, schema.fill, where=encoded.missing)
+    if table.absent or not np.vdot(matrix, matrix) < LARGEST**2:
+        bad = ~(np.abs(matrix) <= LARGEST)
+        encoded.unseen = bad.copy()
+        encoded.unseen[:, : schema.numbers] = False
+        matrix[bad] = NO_TERM
+        encoded.bad_rows = _bad_rows(schema, table, bad ^ encoded.unseen, keep_going)
+        _check_coding(schema, table, encoded.unseen, ~np.asarray(encoded.missing))
+    return encoded
+
+
+def _bad_rows(schema: Schema, table: Table, bad: Mask, keep_going: bool) -> dict[int, str]:
+    positions, reasons = schema.bind(table.names, table.width).positions, dict[int, str]()
+    for column, position in enumerate(positions):
+        feature = schema.ordered[column]
+        for row in table.absent.get(position, ()):
+            reason = f"In {table.where(row)}, column {quoted(feature.name)} is absent."
+            if not keep_going:
+                raise Problem("missing_column", f"{reason} Send null for a value that is missing.")
+            reasons.setdefault(row, reason)
+    for column in np.flatnonzero(bad.any(axis=0)):
+        cells = table.cells(positions[column])
+        for row in np.flatnonzero(bad[:, column]).tolist():
+            reason = unreadable(table, row, schema.ordered[column], cells[row])
+            if not keep_going:
+                raise Problem(
+                    "unreadable_cell", f"{reason} Mend it, or set bad_rows=null to skip such rows."
+                )
+            reasons.setdefault(row, reason)
+    return reasons
+
+
+def unreadable(table: Table, row: int, feature: Feature, cell: Any) -> str:
+    place = f"In {table.where(row)}, column {quoted(feature.name)}"
+    if cell is None or cell != cell or cell == "":
+        return f"{place} is empty, and this model has no value to stand in for it."
+    if feature.kind == "number":
+        return f"{place} holds {quoted(cell)}, which is not a number within ±1e100."
+    order = table.reading.date_order or feature.date_order
+    manner = f" in the order {order} (see date_order)" if order else " such as 2024-12-31"
+    return f"{place} holds {quoted(cell)}, which is not a date{manner}."
+
+
+def _check_coding(schema: Schema, table: Table, unseen: Mask, present: Mask) -> None:
+    """Refuse a batch that plainly codes a category in another way, such as M for male."""
+    if table.height < _BATCH_TO_JUDGE:
+        return
+    counts = unseen.sum(axis=0)
+    mostly = (2 * counts > present.sum(axis=0)) & (2 * counts >= _BATCH_TO_JUDGE)
+    for column in np.flatnonzero(mostly):
+        if not (feature := schema.ordered[column]).open_ended:
+            position = schema.bind(table.names, table.width).positions[column]
+            cell = table.cell(int(unseen[:, column].argmax()), position)
+            raise Problem(
+                "unseen_categories",
+                f"Most values of column {quoted(feature.name)}, such as {quoted(cell)}, were not "
+                f"seen in training, which had {listed(feature.levels)}. Code it in the same way.",
+            )
+
+
+def _check_assumed_marks(schema: Schema, table: Table, matrix: Floats) -> None:
+    """Refuse an assumed decimal mark that puts a column far from its training values."""
+    assumed = {each.get("column") for each in table.notices if each["code"] == "number_format"}
+    for column, position in enumerate(schema.bind(table.names, table.width).numbers):
+        median, values = abs(schema.fill[column]), np.abs(matrix[:, column])
+        if table.name(position) not in assumed or not median > 0:
+            continue
+        values = values[np.isfinite(values)]
+        if len(values) and not median / 200 < np.median(values) < median * 200:
+            raise Problem(
+                "ambiguous_value",
+                f"Column {quoted(table.name(position))} does not show which is its decimal "
+                "mark, and the likely one gives values unlike those in training. "
+                "Set decimal=. or decimal=, to say which.",
+            )

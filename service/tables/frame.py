@@ -1,0 +1,188 @@
+"""A table in a polars frame, whose columns are text or floats."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from service.arrays import Floats, Ints
+from service.description import notice
+from service.errors import Problem, quoted
+from service.options import Reading
+from service.settings import Settings
+from service.tables.numbers import Notation, Numbers, mark_seen, read_numbers
+from service.tables.table import Table, Translate
+from service.tables.text import PADDING, spelling
+
+_EXACT_INTEGERS = 2**53
+
+
+class FrameTable(Table):
+    """`places` gives each row's number in its source, and `describe` words it for a message."""
+
+    def __init__(
+        self,
+        frame: pl.DataFrame,
+        names: tuple[str, ...] | None,
+        reading: Reading,
+        places: Ints,
+        describe: Callable[[int], str] = "line {}".format,
+        separator: str = ",",
+    ) -> None:
+        super().__init__(names, frame.height, frame.width, reading)
+        self.frame, self.places, self.describe, self.separator = frame, places, describe, separator
+
+    @cached_property
+    def notation(self) -> Notation:
+        return Notation(self.reading.decimal, mark_seen(self.frame), self.separator)
+
+    def rows(self, chosen: slice | Ints) -> "FrameTable":
+        return self._with(self.frame[chosen], self.places[chosen])
+
+    def _with(self, frame: pl.DataFrame, places: Ints) -> "FrameTable":
+        names, reading = self.names, self.reading
+        table = FrameTable(frame, names, reading, places, self.describe, self.separator)
+        table.notation, table.notices = self.notation, self.notices
+        return table
+
+    def where(self, row: int) -> str:
+        return self.describe(int(self.places[row]))
+
+    def column(self, position: int) -> pl.Series:
+        return self.frame.to_series(position)
+
+    def cell(self, row: int, position: int) -> Any:
+        return self.frame.item(row, position)
+
+    def cells(self, position: int) -> list[Any]:
+        return self.column(position).to_list()
+
+    def translated(self, position: int, translate: Translate) -> Floats:
+        column = self.column(position)
+        if self.height < 500:
+            return np.array(translate(column.to_list()))
+        distinct = column.unique(maintain_order=True)
+        values = translate(distinct.to_list())
+        return column.replace_strict(distinct, values, return_dtype=pl.Float64).to_numpy()
+
+    def as_frame(self, positions: Sequence[int]) -> "FrameTable":
+        return self
+
+    def numbers(self, positions: Sequence[int]) -> Floats:
+        plain = self.plain_numbers(positions)
+        for position in positions:
+            if position not in plain:
+                plain[position] = self.accept(position, self.written_numbers(position))
+        return pl.DataFrame([plain[at] for at in positions]).to_numpy(order="c", writable=True)
+
+    def plain_numbers(self, positions: Sequence[int]) -> dict[int, pl.Series]:
+        """Those of these columns that are floats, or that a plain cast reads in full."""
+        columns = self.frame.get_columns()
+        found = {at: columns[at] for at in positions if columns[at].dtype == pl.Float64}
+        text = [at for at in positions if at not in found]
+        if text and (self.notation if self._needs_notation else Notation()).meaning(".") == ".":
+            cast = self.frame.select(pl.nth(text).cast(pl.Float64, strict=False))
+            for at, values in zip(text, cast, strict=True):
+                if values.null_count() == columns[at].null_count():
+                    found[at] = values
+        return found
+
+    @property
+    def _needs_notation(self) -> bool:
+        return self.separator != "," or self.reading.decimal is not None
+
+    def written_numbers(self, position: int) -> Numbers:
+        return read_numbers(self.column(position), self.notation)
+
+    def accept(self, position: int, numbers: Numbers) -> pl.Series:
+        """The values, unless a cell like 1,234 is ambiguous. An assumption is reported."""
+        if (row := numbers.doubtful_row) is not None:
+            name, cell = self.name(position), self.cell(row, position)
+            if numbers.assumed is None:
+                raise Problem(
+                    "ambiguous_value",
+                    f"In {self.where(row)}, column {quoted(name)}, the mark in {quoted(cell)} "
+                    "could be a decimal mark or a thousands mark. Set decimal=. or decimal=, to "
+                    "say which is the decimal mark.",
+                )
+            if "," in cell or self.notation.seen == ",":
+                mark = "points" if numbers.assumed == "." else "commas"
+                message = (
+                    f"Column {quoted(name)} was read with decimal {mark}, so {quoted(cell)} is "
+                    f"{spelling(numbers.values[row])}. If that is wrong, set decimal."
+                )
+                self.notices.append(notice("number_format", message, name))
+        return numbers.values
+
+    def compacted(self, keep_text: set[int]) -> "FrameTable":
+        """With floats for the text columns that lose nothing by it, at under half the memory."""
+        columns = self.frame.get_columns()
+        text = [at for at, column in enumerate(columns) if column.dtype == pl.String]
+        if self.notation.seen != ",":
+            for at, values in self.plain_numbers(
+                [at for at in text if at not in keep_text]
+            ).items():
+                if not is_code(columns[at], values):
+                    columns[at] = values
+        return self._with(pl.DataFrame(columns), self.places)
+
+
+def is_code(text: pl.Series, values: pl.Series) -> bool:
+    """Whether text that reads as whole numbers is more than them: 007, or 20 digits."""
+    if any(value is not None and not value.is_integer() for value in values.head(3)):
+        return False
+    finite = values.filter(values.is_finite())
+    return bool((finite == finite.floor()).all()) and (
+        text.str.contains(r"^\s*0[0-9]+\s*$").any()
+        or ((finite.abs() > _EXACT_INTEGERS).any() and not text.str.contains("[.eE]").any())
+    )
+
+
+def gather(pieces: Iterable[FrameTable], settings: Settings) -> FrameTable:
+    """One table from a file's pieces. A column that is text in any piece is text in all."""
+    tables, cells = [], 0
+    for piece in pieces:
+        tables.append(piece)
+        cells += piece.height * piece.width
+        settings.check("max_memory", 20 * cells, "bytes of memory to train on these rows")
+    text = {
+        name for table in tables for name, kind in table.frame.schema.items() if kind == pl.String
+    }
+    frames = [
+        table.frame.with_columns(
+            pl.col(name).cast(pl.String).str.strip_suffix(".0")
+            for name, kind in table.frame.schema.items()
+            if name in text and kind != pl.String
+        )
+        for table in tables
+    ]
+    places = np.concatenate([table.places for table in tables])
+    return tables[0]._with(pl.concat(frames, rechunk=False), places)
+
+
+def frame_of_cells(table: Table, positions: Sequence[int]) -> FrameTable:
+    """These columns of a JSON table as a frame; the others are left empty."""
+    empty = pl.Series(dtype=pl.Float64).extend_constant(None, table.height)
+    columns = dict.fromkeys(range(table.width), empty)
+    for position in positions:
+        cells = table.cells(position)
+        types = set(map(type, cells)) - {type(None)}
+        if types & {list, dict}:
+            raise table.nested_cell(position)
+        if types <= {float, int} and all(
+            abs(cell) <= _EXACT_INTEGERS for cell in cells if type(cell) is int
+        ):
+            columns[position] = pl.Series(np.array(cells, np.float64), nan_to_null=True)
+        else:
+            text = [cell if type(cell) is str else spelling(cell) for cell in cells]
+            columns[position] = pl.Series(text, dtype=pl.String)
+    frame = pl.DataFrame({str(position): column for position, column in columns.items()})
+    framed = FrameTable(frame, table.names, table.reading, np.arange(table.height), table.where)
+    framed.notices = table.notices
+    return framed
+
+
+def blank(columns: pl.Expr) -> pl.Expr:
+    return columns.is_null() | (columns.str.strip_chars(PADDING) == "")

@@ -1,0 +1,108 @@
+"""Numbers, as people write them: 1,234.5 and 1.234,5 and (€12) and 40%."""
+
+from dataclasses import dataclass
+from math import inf
+
+import polars as pl
+
+from service.tables.text import MISSING_MARKS, PADDING
+
+_SPACERS = "[ '’\u00a0\u202f\u2009]"
+_CURRENCY = r"(?:(?:R|US)?\p{Sc}|USD|EUR|GBP|CHF)"
+
+
+def _form(decimal: str, group: str) -> str:
+    grouped = rf"[1-9][0-9]{{0,2}}(?:(?:[{group}][0-9]{{2,3}})*[{group}]|(?:{_SPACERS}[0-9]{{3}})*"
+    whole = rf"(?:[0-9]+|{grouped}{_SPACERS})[0-9]{{3}})"
+    return rf"^[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
+
+
+_WITH_POINT, _WITH_COMMA = _form(".", ","), _form(",", ".")
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What a table says about its decimal mark, for a column that does not settle its own."""
+
+    given: str | None = None  # by the option
+    seen: str | None = None  # in the other columns
+    separator: str = ","
+
+    def meaning(self, mark: str) -> str | None:
+        """The decimal mark to read 1.234, or 1,234, with; None if nothing says."""
+        if self.given:
+            return self.given
+        if self.separator == ",":
+            return "." if mark == "." else self.seen or "."
+        return self.seen or ("." if mark == "." and self.separator != ";" else None)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: pl.Series  # null where missing, infinite where unreadable
+    doubtful_row: int | None = None  # a cell like 1,234, if the column did not settle the mark
+    assumed: str | None = None  # the decimal mark that it was read with, if any
+
+
+def _classify(text: pl.Series) -> pl.DataFrame:
+    cell, bare = pl.col("cell"), pl.col("bare")
+    return (
+        text.str.strip_chars(PADDING)
+        .to_frame("cell")
+        .with_columns(
+            missing=cell.str.to_lowercase().is_in(list(MISSING_MARKS)).fill_null(True),
+            percent=cell.str.ends_with("%"),
+            bare=cell.str.replace("^[−–]", "-")
+            .str.replace(r"^\((.+)\)$", "-${1}")
+            .str.replace(rf"^(-?){_CURRENCY}\s*|\s*(?:{_CURRENCY}|%)$", "${1}"),
+        )
+        .with_columns(point=bare.str.contains(_WITH_POINT), comma=bare.str.contains(_WITH_COMMA))
+    )
+
+
+def _marks_proven(cells: pl.DataFrame) -> list[str]:
+    point, comma = cells["point"], cells["comma"]
+    return [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
+
+
+def mark_seen(frame: pl.DataFrame) -> str | None:
+    """The decimal mark of a table's first rows: a comma if any column of numbers proves one."""
+    head = frame.head(max(20, 20_000 // max(frame.width, 1))).select(pl.col(pl.String))
+    if not head.width:
+        return None
+    flat = pl.concat(head.get_columns())
+    if not flat.str.contains("[0-9],[0-9]").any():
+        return (
+            "."
+            if flat.str.contains(r"^\s*-?(0\.|[0-9]*\.([0-9]{1,2}|[0-9]{4,})\s*$)").any()
+            else None
+        )
+    column = pl.int_range(pl.len()) // head.height
+    readable = (pl.col("missing") | pl.col("point") | pl.col("comma")).mean().over(column)
+    proven = _marks_proven(_classify(flat).filter(readable > 0.9))
+    return proven[-1] if proven else None
+
+
+def read_numbers(text: pl.Series, notation: Notation) -> Numbers:
+    cells = _classify(text)
+    bare, point, comma = pl.col("bare"), pl.col("point"), pl.col("comma")
+    mark, doubtful_row = notation.given, None
+    if not mark and len(proven := _marks_proven(cells)) == 1:
+        mark = proven[0]
+    elif not mark:
+        doubtful = cells.select(point & comma & bare.str.contains("[.,]")).to_series().arg_true()
+        if len(doubtful):
+            doubtful_row = doubtful[0]
+            written = "," if "," in cells["bare"][doubtful_row] else "."
+            mark = None if proven else notation.meaning(written)
+    digits = bare.str.replace_all(_SPACERS, "")
+    readings = [
+        (point, digits.str.replace_all(",", "", literal=True)),
+        (comma, digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)),
+    ][:: -1 if mark == "," else 1][: 1 if notation.given else 2]
+    plain = pl.coalesce(pl.when(fits).then(reading) for fits, reading in readings)
+    # The exponent keeps 12.3% equal to 0.123, which a division would not.
+    scaled = pl.when(pl.col("percent")).then(plain + "e-2").otherwise(plain)
+    value = pl.when(~pl.col("missing")).then(scaled.cast(pl.Float64, strict=False).fill_null(inf))
+    values = cells.select(value.alias(text.name)).to_series()
+    return Numbers(values, doubtful_row, mark if doubtful_row is not None else None)

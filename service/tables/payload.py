@@ -1,0 +1,101 @@
+"""What a request carries, in any of its forms, as options and tables."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from service.errors import Problem
+from service.options import Reading
+from service.settings import Settings
+from service.tables.json_rows import parse_json, table_of
+from service.tables.table import Table
+
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([-\[\]{"0-9]|null|$))')
+_ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+
+
+@dataclass(slots=True)
+class Payload:
+    """A body, in memory or on disk, and the options that came beside it."""
+
+    body: bytes | Path
+    fields: dict[str, Any] = field(default_factory=dict)
+    media_type: str = ""
+    charset: str | None = None
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.body) if isinstance(self.body, bytes) else self.body.open("rb")
+
+    def content(self) -> bytes:
+        return self.body if isinstance(self.body, bytes) else self.body.read_bytes()
+
+    def start(self) -> bytes:
+        if isinstance(self.body, bytes):
+            return self.body[:1024]
+        with self.open() as file:
+            return file.read(1024)
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether a small body may still hold a large table."""
+        return self.start().startswith((_ZIP, _PARQUET))
+
+    @property
+    def is_json(self) -> bool:
+        # curl calls every body a form, so the bytes count for more than the declared type.
+        return self.media_type == "application/json" or bool(_JSON_START.match(self.start()))
+
+    def split(self, settings: Settings) -> tuple[dict[str, Any], Any]:
+        """The options as given, and the rows: JSON values, or this payload if it is a file."""
+        if not self.is_json:
+            return dict(self.fields), self
+        if isinstance(self.body, Path):
+            settings.check("max_memory", 6 * self.body.stat().st_size, "bytes to read this JSON")
+        document = parse_json(self.content())
+        if not isinstance(document, dict):
+            return dict(self.fields), document
+        rows = document.pop("X", None)
+        return self.fields | document, rows
+
+
+def tables(rows: Any, reading: Reading, settings: Settings) -> Iterator[Table]:
+    """The rows that `Payload.split` found, in one or more pieces."""
+    height = 0
+    pieces = _file(rows, reading, settings) if type(rows) is Payload else [table_of(rows, reading)]
+    for table in pieces:
+        height += table.height
+        if height > settings.max_rows or table.width > settings.max_columns:
+            settings.check("max_rows", height, "rows")
+            settings.check("max_columns", table.width, "columns")
+        yield table
+
+
+def _file(payload: Payload, reading: Reading, settings: Settings) -> Iterator[Table]:
+    # These load polars, which a server that only sees JSON need not wait for.
+    from service.tables.delimited import read_delimited
+    from service.tables.layout import without_clutter
+    from service.tables.parquet import read_parquet
+    from service.tables.workbook import read_workbook
+
+    start = payload.start()
+    if not start:
+        raise Problem(
+            "invalid_rows",
+            'There are no rows: the body is empty. Send JSON with "X", or send a file.',
+        )
+    if start.startswith(_OLD_EXCEL):
+        raise Problem(
+            "unreadable_file",
+            "This is an old .xls workbook, or one with a password. Save it as xlsx or CSV.",
+        )
+    if start.startswith(_PARQUET) and b"\0" in start:
+        yield from read_parquet(payload.body, reading, settings)
+        return
+    if payload.charset and not reading.charset:
+        reading = reading.model_copy(update={"charset": payload.charset})
+    read = read_workbook if start.startswith(_ZIP) else read_delimited
+    with payload.open() as file:
+        yield from without_clutter(read(file, reading, settings))

@@ -1,0 +1,117 @@
+"""Rows as they arrived, behind one interface: JSON cells here, and a file's frame in frame.py."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from service.arrays import Floats
+from service.description import Notice
+from service.errors import Problem, quoted
+from service.options import Reading
+
+if TYPE_CHECKING:
+    from service.tables.frame import FrameTable
+
+Translate = Callable[[Sequence[Any]], list[float]]
+_NUMBER_TYPES = {float, int, type(None)}
+
+
+class Table(ABC):
+    def __init__(
+        self, names: tuple[str, ...] | None, height: int, width: int, reading: Reading
+    ) -> None:
+        if reading.columns is not None and names is None:
+            if len(reading.columns) != width:
+                raise Problem(
+                    "invalid_rows",
+                    f"columns has {len(reading.columns)} names, but the rows have {width} values.",
+                )
+            names = tuple(reading.columns)
+        elif reading.columns is not None and names != tuple(reading.columns):
+            raise Problem(
+                "invalid_option",
+                "columns names unnamed values, but these rows have names of their own. "
+                "For a file with no line of names, set header=false too.",
+            )
+        self.names, self.height, self.width, self.reading = names, height, width, reading
+        self.notices: list[Notice] = []
+        self.absent: dict[int, list[int]] = {}  # by column, the records that lack it
+
+    def name(self, position: int) -> str:
+        return (self.names and self.names[position]) or f"x{position}"
+
+    def where(self, row: int) -> str:
+        return f"row {row + 1} (X[{row}])"
+
+    def cell(self, row: int, position: int) -> Any:
+        return self.cells(position)[row]
+
+    @abstractmethod
+    def cells(self, position: int) -> list[Any]: ...
+
+    @abstractmethod
+    def numbers(self, positions: Sequence[int]) -> Floats:
+        """A new matrix of these columns: NaN where missing, infinite where unreadable."""
+
+    def translated(self, position: int, translate: Translate) -> Sequence[float] | Floats:
+        return translate(self.cells(position))
+
+    def as_frame(self, positions: Sequence[int]) -> "FrameTable":
+        from service.tables.frame import frame_of_cells  # JSON predictions seldom need polars
+
+        return frame_of_cells(self, positions)
+
+    def nested_cell(self, position: int) -> Problem:
+        nested = [isinstance(cell, list | dict) for cell in self.cells(position)]
+        return Problem(
+            "invalid_rows",
+            f"In {self.where(nested.index(True))}, column {quoted(self.name(position))} holds a "
+            "list or an object. A cell is a number, text, true, false or null.",
+        )
+
+
+class MatrixTable(Table):
+    """Rows that are numbers throughout, and never became Python objects."""
+
+    def __init__(self, matrix: Floats, reading: Reading) -> None:
+        super().__init__(None, len(matrix), matrix.shape[1], reading)
+        self._matrix = matrix
+
+    def cells(self, position: int) -> list[Any]:
+        cells = self._matrix[:, position].tolist()
+        return [int(cell) if cell.is_integer() and abs(cell) <= 2**53 else cell for cell in cells]
+
+    def numbers(self, positions: Sequence[int]) -> Floats:
+        if positions == range(self.width):
+            return self._matrix.copy()
+        return self._matrix.take(positions, axis=1)
+
+
+class CellTable(Table):
+    """Rows of Python values, all of one length."""
+
+    def __init__(
+        self, rows: Sequence[Sequence[Any]], names: tuple[str, ...] | None, reading: Reading
+    ) -> None:
+        super().__init__(names, len(rows), len(rows[0]), reading)
+        self._rows = rows
+
+    def cell(self, row: int, position: int) -> Any:
+        return self._rows[row][position]
+
+    def cells(self, position: int) -> list[Any]:
+        return [row[position] for row in self._rows]
+
+    def numbers(self, positions: Sequence[int]) -> Floats:
+        picked = map(itemgetter(*positions), self._rows)
+        flat = list(chain.from_iterable(picked) if len(positions) > 1 else picked)
+        if _NUMBER_TYPES.issuperset(map(type, flat)):
+            try:
+                return np.array(flat, np.float64).reshape(self.height, -1)
+            except OverflowError:
+                pass  # an integer past any float: as text it is reported like other bad cells
+        return self.as_frame(positions).numbers(positions)
