@@ -1,0 +1,1 @@
+"""Scores and curves from labels and probabilities, with the definitions of scikit-learn."""

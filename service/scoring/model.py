@@ -1,0 +1,43 @@
+"""All that a prediction needs."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StrictBool, StrictInt, StrictStr, model_validator
+
+from service.arrays import Floats, Plain, require
+from service.scoring.scores import Scores
+from service.scoring.vote import MemberScorer, Vote
+from service.tables.schema import Schema
+
+Scorer = MemberScorer | Vote
+
+
+class Model(Plain):
+    inputs: Schema
+    classes: list[StrictBool | Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)] | StrictStr] = (
+        Field(min_length=2)
+    )
+    scorer: Scorer = Field(discriminator="type")
+    positive: Literal[0, 1] = 1  # of two classes, the one that `threshold` speaks of
+    threshold: float | None = Field(None, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        # Compiled loops do not check their indices, so nothing unchecked may reach them.
+        self.scorer.check(self.inputs, len(self.classes))
+        require(self.threshold is None or len(self.classes) == 2, "a threshold needs two classes")
+        return self
+
+    @property
+    def members(self) -> list[str]:
+        return self.scorer.names if isinstance(self.scorer, Vote) else []
+
+    @cached_property
+    def nanoseconds(self) -> float:
+        return self.scorer.nanoseconds
+
+    def score(self, matrix: Floats) -> Scores:
+        """Score a matrix from `tables.encoding.encode`."""
+        scores = self.scorer.score(matrix, self.inputs.numbers)
+        return scores.with_threshold(self.positive, self.threshold)
