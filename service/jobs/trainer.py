@@ -1,0 +1,45 @@
+"""What the training process runs. The server loads this by name, and never imports it."""
+
+import joblib
+from sklearn.datasets import load_iris
+
+from service.description import Description
+from service.jobs.board import Job, Progress
+from service.jobs.process import tell
+from service.registry.format import to_bytes
+from service.registry.registry import Registry
+from service.settings import Settings
+from service.tables.payload import Payload, tables
+from service.training.dataset import prepare
+from service.training.plan import Threads
+from service.training.request import TrainRequest
+from service.training.selection import Report
+from service.training.train import train
+
+
+def _tell_progress(stage: str, done: int, total: int) -> None:
+    tell(Progress(stage=stage, done=done, total=total))
+
+
+def run(
+    request: TrainRequest, settings: Settings, report: Report = _tell_progress
+) -> tuple[bytes, Description]:
+    """A version's file, and its description."""
+    options, rows = request.read(settings)
+    prepared = prepare(tables(rows, options, settings), options, request.like, settings)
+    del rows
+    cores = settings.n_jobs or joblib.cpu_count()  # which heeds a container's quota
+    runner = Threads(min(cores, options.n_jobs) if (options.n_jobs or 0) > 0 else cores)
+    stored = train(prepared, options, settings, runner, report, request.served)
+    return to_bytes(stored), stored.description
+
+
+def train_demo(settings: Settings) -> None:
+    """Publish `iris`, from Fisher's measurements as scikit-learn ships them."""
+    iris = load_iris()
+    lines = ["sepal_length,sepal_width,petal_length,petal_width,species"]
+    for row, label in zip(iris.data.tolist(), iris.target, strict=True):
+        lines.append(",".join([*map(str, row), iris.target_names[label]]))
+    request = TrainRequest(Payload("\n".join(lines).encode(), {"target": "species"}))
+    local = settings.model_copy(update={"dask_scheduler": None})
+    Registry.open(settings).publish("iris", *run(request, local), Job.new("iris").id)

@@ -1,0 +1,1 @@
+"""Fitting: rows in, and a scorer of plain numbers out."""

@@ -1,0 +1,139 @@
+"""Newton's method, θ ← θ − H⁻¹∇L, exact or with an estimate of H that is kept for several steps."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from service.arrays import Floats
+from service.learners.cross_entropy import CrossEntropy
+from service.learners.descent import Descent, line_search
+
+MOST_PARAMETERS = 3000  # past this a Hessian costs more to factor than it saves
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """A Hessian's Cholesky factor, for an objective of that total weight."""
+
+    factor: Floats
+    total_weight: float
+
+    @classmethod
+    def of(cls, hessian: Floats, total_weight: float) -> "Curvature":
+        """A singular Hessian is damped, to H + εI, by as little as lets it be factored."""
+        factor, failed = dpotrf(hessian.T, lower=1, clean=0)
+        damping = 1e-14 * max(hessian.diagonal().max(), 1e-12 * total_weight)
+        while failed and damping < np.inf:
+            hessian.flat[:: len(hessian) + 1] += (damping := 100 * damping)
+            factor, failed = dpotrf(hessian.T, lower=1, clean=0)
+        return cls(factor, total_weight)
+
+    def solve(self, gradient: Floats, total_weight: float) -> Floats:
+        solved: Floats = dpotrs(self.factor, gradient.ravel(), lower=1)[0]
+        return solved.reshape(gradient.shape) * (self.total_weight / total_weight)
+
+
+def newton(
+    objective: CrossEntropy,
+    start: Floats,
+    tol: float,
+    max_iter: int,
+    exact: bool = True,
+    curvature: Curvature | None = None,
+    is_sample: bool = False,
+) -> Descent:
+    """Until a step would change no entry of θ by more than `tol`, or the loss stops falling.
+
+    When not `exact`, H comes from a sample of the rows (or is given), and L-BFGS corrects it by
+    the gradients seen since. It is made anew, from more rows, once slow steps have cost as much
+    as that would. With very many parameters there is no H, which leaves plain L-BFGS.
+    """
+    weight, size = objective.total_weight, _sample_size(objective)
+    is_wide = not exact and start.size > MOST_PARAMETERS
+    if exact or is_wide or start.any() or 4 * size > len(objective.rows) or is_sample:
+        loss, gradient = objective.evaluate(start)
+        descent = Descent(start, loss)
+    else:
+        descent, gradient = _start_from_sample(objective, size)
+    # Without a penalty the loss can flatten while θ runs off, so it stops well above rounding.
+    flat = weight * (1e-17 if objective.penalty.any() else 1e-11)
+    corrections: deque[tuple[Floats, Floats, float]] = deque(maxlen=20)
+    age, is_slow, last_slope = 0, False, -np.inf
+    while descent.iterations < max_iter:
+        is_stale = is_slow and age >= _passes_per_hessian(objective, size)
+        if not is_wide and (exact or is_stale or curvature is None):
+            sample = objective if exact else objective.sampled(size)
+            curvature = Curvature.of(sample.hessian(descent.theta), weight)
+            corrections.clear()
+            age, size = 0, min(2 * size, len(objective.rows))
+        step = -_solve(objective, gradient, curvature, corrections)
+        slope = float(np.vdot(gradient, step))
+        is_small = np.abs(step).max() <= tol
+        if is_small or -slope <= flat:
+            # So near the optimum the loss is quadratic, and falls by half the slope.
+            descent.move_to(descent.theta + step, max(descent.loss + slope / 2, 0.0))
+            descent.converged, descent.last_step = True, None if is_small else step
+            break
+        before = descent.theta
+        if (moved := line_search(objective, descent, step, slope)) is None:
+            break
+        shift, change = descent.theta - before, moved - gradient
+        if not exact and (bend := float(np.vdot(shift, change))) > 0:
+            corrections.append((shift, change, bend))
+        gradient, age, is_slow, last_slope = moved, age + 1, slope < 0.02 * last_slope, slope
+    descent.curvature = curvature
+    return descent
+
+
+def _solve(
+    objective: CrossEntropy,
+    gradient: Floats,
+    curvature: Curvature | None,
+    corrections: deque[tuple[Floats, Floats, float]],
+) -> Floats:
+    """H⁻¹∇L by the two-loop recursion of L-BFGS, over pairs (s, y, s·y)."""
+    result, amounts = gradient.copy(), []
+    for shift, change, bend in reversed(corrections):
+        amounts.append(np.vdot(shift, result) / bend)
+        result -= amounts[-1] * change
+    if curvature is not None:
+        result = curvature.solve(result, objective.total_weight)
+    else:
+        diagonal = objective.diagonal
+        result /= diagonal
+        if corrections:
+            _, change, bend = corrections[-1]
+            result *= bend / np.vdot(change, change / diagonal)
+    for shift, change, bend in corrections:
+        result += (amounts.pop() - np.vdot(change, result) / bend) * shift
+    return result * objective.free
+
+
+def _sample_size(objective: CrossEntropy) -> int:
+    """Enough rows that their Hessian is off by about √(columns / rows), a tenth."""
+    return min(len(objective.rows), max(8000, 60 * objective.free.shape[1]))
+
+
+def _passes_per_hessian(objective: CrossEntropy, size: int) -> float:
+    """From rough costs in nanoseconds."""
+    count, (_, columns) = len(objective.free), objective.rows.matrix.shape
+    products = size * count * (count + 1) / 2 * (2 * columns + 0.04 * columns**2)
+    one_pass = len(objective.rows) * count * (20 + columns)
+    return float((products + 0.015 * objective.free.size**3) / one_pass)
+
+
+def _start_from_sample(objective: CrossEntropy, size: int) -> tuple[Descent, Floats]:
+    """A first step from θ = 0 to near a sample's optimum, if that is an improvement."""
+    sample, zero = objective.sampled(size), np.zeros(objective.free.shape)
+    # A mild penalty keeps the start finite where the sample alone is separable.
+    mild = np.maximum(objective.penalty, objective.total_weight / len(objective.rows) * 4)
+    mild[0] = 0
+    near = newton(replace(sample, penalty=mild), zero, 1e-2, 25, False, is_sample=True).theta
+    descent = Descent(zero, objective.total_weight * float(np.log(max(2, len(zero)))))
+    loss, gradient = objective.evaluate(near)
+    if loss >= descent.loss:
+        return descent, objective.evaluate(zero)[1]
+    descent.move_to(near, loss)
+    return descent, gradient

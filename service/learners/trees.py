@@ -1,0 +1,78 @@
+"""Trees and forests: scikit-learn grows them, and they are kept as plain numbers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from service.arrays import Floats, Ints
+from service.estimators import Forest, Tree
+from service.learners.rows import Fitted, Rows
+from service.scoring.trees import LEAF, Trees
+from service.tables.schema import Schema
+
+_FLOAT32_ROUNDING = 2.5e-7
+
+
+def fit_trees(options: Tree | Forest, rows: Rows, threads: int) -> Fitted:
+    shared = options.model_dump(
+        include={"max_depth", "criterion", "min_samples_leaf", "random_state"}
+    )
+    if isinstance(options, Forest):
+        model = RandomForestClassifier(options.n_estimators, n_jobs=threads, **shared)
+    else:
+        model = DecisionTreeClassifier(**shared)
+    center, scale = _robust_scaling(rows)
+    weights = rows.weighted(options.class_weight).weights
+    columns = rows.expanded(center, scale, np.float32)
+    model.fit(columns, rows.labels, None if (weights == 1).all() else weights)
+
+    def in_user_units(terms: Ints, thresholds: Floats) -> Floats:
+        # The margin sends a value midway between two others left, whichever way it was rounded.
+        margin = _FLOAT32_ROUNDING * (1 + np.abs(thresholds))
+        return center[terms] + scale[terms] * (thresholds + margin)
+
+    return Fitted(plain_trees(getattr(model, "estimators_", [model]), rows.schema, in_user_units))
+
+
+def _robust_scaling(rows: Rows) -> tuple[Floats, Floats]:
+    """scikit-learn splits in float32, which cannot tell 1e7 from 1e7 + 0.1, or 1e-9 from 0.
+
+    So each number is centred on its median and divided by its typical distance from that.
+    """
+    sample = rows.matrix[rows.indices[:: 1 + len(rows) // 2000], : rows.schema.numbers]
+    center, spread = np.median(sample, axis=0), rows.scaling[1]
+    distances = [each[each > 0] for each in np.abs(sample - center).T]
+    typical = [np.median(each) if len(each) else spread[at] for at, each in enumerate(distances)]
+    return center, np.array(typical, np.float64)
+
+
+def plain_trees(
+    trees: Sequence[Any], schema: Schema, in_user_units: Callable[[Ints, Floats], Floats]
+) -> Trees:
+    """scikit-learn's fitted trees, over a schema's terms, as one scorer."""
+    parts = [tree.tree_ for tree in trees]
+    sizes = [part.node_count for part in parts]
+    roots = np.cumsum([0, *sizes[:-1]])
+    terms = np.concatenate([part.feature for part in parts])
+    is_leaf = terms < 0
+    is_number = ~is_leaf & (terms < schema.numbers)
+
+    thresholds = terms.astype(np.float64)  # a split on a one-hot column asks for that term
+    given = np.concatenate([part.threshold for part in parts])
+    thresholds[is_number] = in_user_units(terms[is_number], given[is_number])
+    columns = np.repeat(np.arange(len(schema.spans)), [len(span) for span in schema.spans.values()])
+
+    children = np.concatenate([np.c_[part.children_left, part.children_right] for part in parts])
+    children += np.repeat(roots, sizes)[:, None]
+    children[is_leaf] = np.arange(is_leaf.sum())[:, None]
+    leaves = np.concatenate([part.value[part.feature < 0, 0] for part in parts])
+    return Trees(
+        roots=roots,
+        columns=np.where(is_leaf, LEAF, columns[np.maximum(terms, 0)]),
+        thresholds=thresholds,
+        children=children,
+        leaves=leaves / leaves.sum(axis=1, keepdims=True),
+    )

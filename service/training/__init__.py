@@ -1,0 +1,1 @@
+"""What a job runs: from a request to a stored, evaluated model."""

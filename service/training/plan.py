@@ -1,0 +1,112 @@
+"""The fits that a training needs, as tasks that any runner can carry out in any order."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from service.arrays import Ints
+from service.estimators import Forest, Knn, Logistic
+from service.learners.logistic import fit_logistic, starts_warm
+from service.learners.neighbours import fit_neighbours
+from service.learners.rows import Fitted, Rows
+from service.learners.trees import fit_trees
+from service.scoring.scores import Scores
+from service.training.candidates import Voter
+from service.training.folds import Dataset
+
+
+@dataclass(frozen=True)
+class Task:
+    """Fit these voters in turn, each from the one before, on all rows but those `held` out."""
+
+    voters: list[Voter]
+    held: Ints | None
+    near: Fitted | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    converged: bool
+    scores: Scores | None  # on the rows held out
+    fitted: Fitted | None  # when none were
+
+
+class Runner(Protocol):
+    def run(self, dataset: Dataset, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Outcome]]]:
+        """The result of `carry_out` for each task, with the task's index, as they finish."""
+
+
+def chains(voters: Iterable[Voter]) -> list[list[Voter]]:
+    """The distinct voters. Those that can start from each other's solution share a chain."""
+    found: dict[str, dict[str, Voter]] = {}
+    for voter in voters:
+        follows = isinstance(voter.options, Logistic) and starts_warm(voter.options)
+        found.setdefault(voter.key_without("C") if follows else voter.key, {})[voter.key] = voter
+    return [
+        sorted(chain.values(), key=lambda voter: getattr(voter.options, "C", 0))
+        for chain in found.values()
+    ]
+
+
+def carry_out(
+    dataset: Dataset, task: Task, threads: int = 1, between_fits: Callable[[], None] = lambda: None
+) -> list[Outcome]:
+    """`between_fits` may raise, to stop."""
+    rows, near, outcomes = dataset.rows(task.held), task.near, []
+    for voter in task.voters:
+        between_fits()
+        near = _fit(voter, rows, task.held is None, near, threads)
+        converged = all(each["code"] != "not_converged" for each in near.notices)
+        if task.held is None:
+            outcomes.append(Outcome(converged, None, near))
+        else:
+            scores = near.scorer.score(rows.matrix[task.held], dataset.schema.numbers)
+            outcomes.append(Outcome(converged, scores, None))
+    return outcomes
+
+
+def _fit(voter: Voter, rows: Rows, final: bool, near: Fitted | None, threads: int) -> Fitted:
+    seed = ((voter.options.random_state or 0) + voter.nth) % 2**32
+    options = voter.options.model_copy(update={"random_state": seed})
+    if options.subsample < 1:
+        generator = np.random.default_rng([seed, zlib.crc32(voter.name.encode())])
+        rows = rows.take(_stratified_share(rows.labels, options.subsample, generator))
+    if isinstance(options, Logistic):
+        return fit_logistic(options, rows, final, near)
+    if isinstance(options, Knn):
+        return fit_neighbours(options, rows)
+    return fit_trees(options, rows, threads)
+
+
+def _stratified_share(labels: Ints, share: float, generator: np.random.Generator) -> Ints:
+    """That share of each class, and at least one row of it."""
+    by_class = (np.flatnonzero(labels == label) for label in range(labels.max() + 1))
+    drawn = [generator.choice(rows, max(1, round(share * len(rows))), False) for rows in by_class]
+    return np.sort(np.concatenate(drawn))
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Runs tasks on this machine. The fits release the interpreter's lock."""
+
+    cores: int
+
+    def run(self, dataset: Dataset, tasks: Sequence[Task]) -> Iterator[tuple[int, list[Outcome]]]:
+        # Tiny fits are mostly Python, and threads would only queue for the interpreter.
+        has_forest = any(isinstance(task.voters[0].options, Forest) for task in tasks)
+        is_heavy = dataset.matrix.size > (5_000 if has_forest else 50_000)
+        cores = self.cores if is_heavy else 1
+        each = cores if len(tasks) < 2 * cores else 1
+        pool = ThreadPoolExecutor(min(cores, len(tasks)))
+        try:
+            futures = {
+                pool.submit(carry_out, dataset, task, each): at for at, task in enumerate(tasks)
+            }
+            for future in as_completed(futures):
+                yield futures[future], future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)

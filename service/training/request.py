@@ -1,0 +1,43 @@
+"""A training request, as it travels to the process that carries it out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from service.description import Description
+from service.errors import Problem
+from service.options import TrainOptions, validated
+from service.settings import Settings
+from service.tables.payload import Payload
+from service.tables.schema import Schema
+
+# Giving an option of the left sets aside the earlier version's option on the right.
+_REPLACES = {"y": "target", "estimator": "grid", "ignore": "features", "features": "ignore"}
+
+
+@dataclass(frozen=True)
+class TrainRequest:
+    payload: Payload
+    defaults: dict[str, Any] = field(default_factory=dict)  # the options of the `like` version
+    like: Schema | None = None
+    served: Description | None = None
+
+    def read(self, settings: Settings) -> tuple[TrainOptions, Any]:
+        """The options, and the rows for `tables.payload.tables`."""
+        given, rows = self.payload.split(settings)
+        replaced = {old for new, old in _REPLACES.items() if new in given}
+        defaults = {name: value for name, value in self.defaults.items() if name not in replaced}
+        options = validated(TrainOptions, defaults | given)
+        if options.y is None and options.target is None and (options.like is None or self.like):
+            raise Problem(
+                "invalid_option",
+                "Give the labels as y, or name the column that holds them as target.",
+            )
+        return options, rows
+
+
+def reusable(options: TrainOptions) -> dict[str, Any]:
+    """The options that a later training can take as its defaults."""
+    own = {"y", "model", "like", "wait"} | (
+        {"sample_weight"} if isinstance(options.sample_weight, list) else set()
+    )
+    return options.model_dump(include=options.model_fields_set - own, exclude_none=True)
