@@ -1,0 +1,1 @@
+"""HTTP: routes, their documentation, keys, metrics and the shape of errors."""

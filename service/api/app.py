@@ -1,0 +1,104 @@
+"""Putting the application together, and what each worker starts and stops."""
+
+import asyncio
+import gc
+import importlib
+import os
+import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.middleware.errors import ServerErrorMiddleware
+
+from service import __version__
+from service.api import openapi, problems
+from service.api.gateway import Gateway
+from service.api.logs import logger
+from service.api.meter import Meter
+from service.api.routes import health, models, predicting, training, vote_error
+from service.api.server import SCRATCH
+from service.api.state import Service
+from service.jobs.board import Job
+from service.jobs.process import ProcessPool
+from service.jobs.queue import JobQueue
+from service.registry.registry import Registry
+from service.settings import Settings
+
+_DIRECT = [predicting.router]
+_ROUTERS = [training.router, *_DIRECT, vote_error.router, models.router, health.router]
+
+
+def create_api(settings: Settings) -> FastAPI:
+    api = FastAPI(
+        title="jurybox",
+        version=__version__,
+        summary="One request turns the table you have into an evaluated, versioned classifier.",
+        lifespan=partial(_lifespan, settings),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys([HTTPException, RequestValidationError], problems.handle),
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    for router in _ROUTERS:
+        api.include_router(router)
+    api.openapi = cache(partial(openapi.build, api))  # type: ignore[method-assign]
+    return api
+
+
+def create_app() -> Gateway:
+    settings = Settings.from_environment()
+    api = create_api(settings)
+    # The gateway answers for every failure, so Starlette's own 500 page is taken off.
+    stack = api.build_middleware_stack()
+    assert isinstance(stack, ServerErrorMiddleware)
+    api.middleware_stack = stack.app
+    direct = [route for each in _DIRECT for route in each.routes if isinstance(route, APIRoute)]
+    return Gateway(api, direct, settings)
+
+
+@asynccontextmanager
+async def _lifespan(settings: Settings, api: FastAPI) -> AsyncIterator[dict[str, Any]]:
+    scratch = Path(os.environ[SCRATCH])
+    registry, meter = Registry.open(settings), Meter(scratch)
+
+    def finished(job: Job) -> None:
+        meter.count(("jobs", job.state))
+        told = job.model_dump(include={"id", "model", "state", "version"})
+        logger.info("job", extra={"fields": told | {"code": job.error and job.error.code}})
+
+    jobs, batches = JobQueue(registry, settings, finished), ProcessPool(2, settings.max_memory)
+    service = Service(settings, registry, jobs, batches, meter, scratch)
+    _mark_when_stopping(service)
+    # What is loaded by now lives for good, and need not lengthen every garbage collection.
+    gc.freeze()
+    loop = asyncio.get_running_loop()
+    loop.call_later(1, loop.run_in_executor, None, _load_file_readers)
+    yield {"service": service}
+    await asyncio.gather(*map(asyncio.to_thread, (jobs.close, batches.close)))
+
+
+def _mark_when_stopping(service: Service) -> None:
+    uvicorn_stops = signal.getsignal(signal.SIGTERM)
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        service.is_stopping = True
+        if callable(uvicorn_stops):
+            uvicorn_stops(number, frame)
+
+    signal.signal(signal.SIGTERM, stop)
+
+
+def _load_file_readers() -> None:
+    """After start-up, so that neither the first prediction nor the first file waits for polars."""
+    importlib.import_module("service.tables.delimited")
+    gc.freeze()

@@ -1,0 +1,183 @@
+"""Receiving a body within the limits: in memory if it is small, and on disk if not."""
+
+import asyncio
+import errno
+import uuid
+import zlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+from fastapi import Request
+from python_multipart.multipart import parse_options_header
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
+
+from service.api.state import service_of
+from service.errors import Problem
+from service.options import from_fields
+from service.settings import variable
+from service.tables.json_rows import parse_json
+from service.tables.payload import Payload
+
+SMALL = 1 << 20  # bytes; parsing more than this would hold up the worker's other requests
+_GZIP = b"\x1f\x8b\x08"
+
+
+async def receive_payload(request: Request) -> Payload:
+    """The caller must `discard` it."""
+    scope = request.scope
+    fields = _query(request) if scope["query_string"] else []
+    media_type, charset = scope["header"].get(b"content-type", b""), None
+    if b";" in media_type:
+        media_type, parameters = parse_options_header(media_type)
+        charset = parameters.get(b"charset", b"").decode("latin-1") or None
+    if media_type == b"multipart/form-data":
+        return await _from_form(request, fields)
+    body = await _collect(request, _Arriving(request, service_of(request).settings.max_body))
+    return Payload(
+        body, from_fields(fields) if fields else {}, media_type.decode("latin-1"), charset
+    )
+
+
+async def receive_options(request: Request) -> dict[str, Any]:
+    """The query, and a small JSON object in the body whatever its declared type."""
+    body = b"".join([chunk async for chunk in _Arriving(request, SMALL)])
+    given = parse_json(body) if body.strip() else {}
+    if not isinstance(given, dict):
+        raise Problem("invalid_json", "The body must be a JSON object.")
+    return from_fields(_query(request)) | given
+
+
+def discard(payload: Payload) -> None:
+    if isinstance(payload.body, Path):
+        payload.body.unlink(missing_ok=True)
+
+
+def scratch_file(request: Request) -> Path:
+    return service_of(request).scratch / uuid.uuid4().hex
+
+
+def _query(request: Request) -> list[tuple[str, str]]:
+    return parse_qsl(request.scope["query_string"].decode(errors="replace"), keep_blank_values=True)
+
+
+def _too_large(what: str, limit: int, setting: str) -> Problem:
+    return Problem(
+        "body_too_large", f"{what} is past the limit of {limit:,} bytes ({variable(setting)})."
+    )
+
+
+class _Arriving:
+    """The body's chunks, refused as soon as it is known to be too large."""
+
+    def __init__(self, request: Request, limit: int) -> None:
+        self._receive, self._limit, self._size, self.is_done = request.receive, limit, 0, False
+        if int(request.scope["header"].get(b"content-length", 0)) > limit:
+            raise _too_large("The body", limit, "max_body")
+
+    def __aiter__(self) -> "_Arriving":
+        return self
+
+    async def __anext__(self) -> bytes:
+        if self.is_done:
+            raise StopAsyncIteration
+        message = await self._receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        chunk: bytes = message.get("body", b"")
+        self._size, self.is_done = self._size + len(chunk), not message.get("more_body")
+        if self._size > self._limit:
+            raise _too_large("The body", self._limit, "max_body")
+        return chunk
+
+
+async def _collect(request: Request, chunks: AsyncIterator[bytes]) -> bytes | Path:
+    parts, size = [await anext(chunks, b"")], 0
+    while len(parts[0]) < len(_GZIP) and (more := await anext(chunks, None)) is not None:
+        parts[0] += more
+    if parts[0].startswith(_GZIP) or request.scope["header"].get(b"content-encoding") == b"deflate":
+        chunks = _unpacked(parts.pop(), chunks, service_of(request).settings.max_unpacked)
+    async for chunk in chunks:
+        parts.append(chunk)
+        if (size := size + len(chunk)) > SMALL:
+            return await _to_disk(scratch_file(request), parts, chunks)
+    return b"".join(parts)
+
+
+async def _to_disk(path: Path, parts: list[bytes], rest: AsyncIterator[bytes]) -> Path:
+    try:
+        with path.open("wb") as file:
+            async for chunk in rest:
+                parts.append(chunk)
+                if len(parts) >= 16:
+                    await asyncio.to_thread(file.writelines, parts)
+                    parts.clear()
+            file.writelines(parts)
+    except BaseException as error:
+        path.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise Problem("storage_full", "The disk that holds uploads (TMPDIR) is full.") from None
+        raise
+    return path
+
+
+async def _unpacked(data: bytes, rest: AsyncIterator[bytes], limit: int) -> AsyncIterator[bytes]:
+    """gzip or deflate, a bounded piece at a time. A gzip file may be several streams in a row."""
+    stream, size = zlib.decompressobj(zlib.MAX_WBITS | 32), 0
+    try:
+        while True:
+            if stream.eof and data:
+                stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
+            piece = b"" if stream.eof else stream.decompress(data, SMALL // 2)
+            if (size := size + len(piece)) > limit:
+                raise _too_large("The unpacked body", limit, "max_unpacked")
+            yield piece
+            await asyncio.sleep(0)
+            data = (stream.unused_data if data or piece else b"") or stream.unconsumed_tail
+            if not data and (stream.eof or not piece):
+                if (more := await anext(rest, None)) is None:
+                    break
+                data = more
+    except zlib.error:
+        raise Problem("unreadable_file", "The compressed body is damaged.") from None
+    if not stream.eof:
+        raise Problem("unreadable_file", "The compressed body is cut short.")
+
+
+async def _from_form(request: Request, fields: list[tuple[str, str]]) -> Payload:
+    async def stream() -> Any:
+        async for chunk in _Arriving(request, service_of(request).settings.max_body):
+            yield chunk
+
+    try:
+        form = await MultiPartParser(
+            request.headers, stream(), max_files=4, max_fields=50_000
+        ).parse()
+    except (MultiPartException, ValueError) as error:
+        raise Problem("bad_request", f"The form cannot be read: {error}") from None
+    try:
+        if len(files := form.getlist("file")) != 1:
+            raise Problem("invalid_rows", "A form needs one part called file: -F file=@rows.csv.")
+        for name, value in form.multi_items():
+            if name != "file":
+                text = (
+                    value
+                    if isinstance(value, str)
+                    else (await value.read(SMALL)).decode(errors="replace")
+                )
+                fields.append((name, text))
+        options = from_fields(fields)
+        if not isinstance(file := files[0], UploadFile):
+            return Payload(file.encode(), options)
+
+        async def chunks() -> AsyncIterator[bytes]:
+            while chunk := await file.read(SMALL // 2):
+                yield chunk
+
+        charset = parse_options_header(file.content_type)[1].get(b"charset", b"").decode("latin-1")
+        return Payload(await _collect(request, chunks()), options, charset=charset or None)
+    finally:
+        await form.close()

@@ -1,0 +1,59 @@
+"""Running an operation where it holds up no other request: here, on a thread, or in a process."""
+
+import asyncio
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+
+from service.api.bodies import discard, receive_payload, scratch_file
+from service.api.state import Service, service_of
+from service.operations.operation import Answer, Operation
+from service.tables.payload import Payload
+
+_BRIEF = 5e6  # nanoseconds of scoring that are not worth a thread
+_PERFORM = "service.operations.operation:perform"
+
+
+async def respond(request: Request, operation: Operation) -> Response:
+    service, payload = service_of(request), await receive_payload(request)
+    if not isinstance(payload.body, bytes) or payload.is_packed:
+        return await _in_process(service, operation, payload, scratch_file(request))
+    query = operation.read(payload, service.settings)
+    version = service.registry.loaded(query.model, query.version) or await asyncio.to_thread(
+        service.registry.load, query.model, query.version
+    )
+    model, parts = version.stored.model, list[bytes]()
+    rows_at_most = len(payload.body) / (4 * len(model.inputs.features))
+    if not payload.is_json or rows_at_most * model.nanoseconds > _BRIEF:
+        answer = await asyncio.to_thread(operation.answer, version, query, parts.append)
+    else:
+        answer = operation.answer(version, query, parts.append)
+    if answer.tally:
+        service.meter.predictions(answer.tally)
+    return Response(b"".join(parts), 200, answer.headers, answer.media_type)
+
+
+async def _in_process(
+    service: Service, operation: Operation, payload: Payload, reply: Path
+) -> Response:
+    try:
+        answer: Answer = await service.batches.call(
+            _PERFORM, operation, payload, service.settings, reply
+        )
+        headers = {"content-length": str(reply.stat().st_size), **(answer.headers or {})}
+        file = reply.open("rb")  # which outlives its name
+    finally:
+        discard(payload)
+        reply.unlink(missing_ok=True)
+    if answer.tally:
+        service.meter.predictions(answer.tally)
+    return StreamingResponse(_chunks(file), 200, headers, answer.media_type)
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(1 << 20):
+            yield chunk

@@ -1,0 +1,132 @@
+"""The OpenAPI document, with what FastAPI cannot see: the bodies that routes read themselves."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from fastapi.routing import iter_route_contexts
+from pydantic import BaseModel, TypeAdapter
+
+from service.api.access import Role, role_needed
+from service.api.problems import MEDIA_TYPE, ProblemDetails
+from service.api.schemas import WithRows
+
+_REFERENCE = "#/components/schemas/{model}"
+_FILE = {"type": "string", "format": "binary"}
+_FILE_TYPES = ("text/csv", "application/octet-stream")
+_MEANINGS = {
+    "400": "The request cannot be read.",
+    "401": "The key is missing or wrong.",
+    "403": "The key, the origin or a read-only registry does not allow this.",
+    "404": "There is no such model, version, job or plot.",
+    "409": "This conflicts with the state of the model or the job.",
+    "413": "The request is past a limit on size or memory.",
+    "422": "The options or the rows are wrong; `detail` says where.",
+    "429": "The training queue is full; see `Retry-After`.",
+    "503": "The registry, the cluster or the server is not available.",
+    "507": "The disk is full.",
+}
+_EXAMPLE = {
+    "title": "Unprocessable Entity",
+    "status": 422,
+    "code": "missing_column",
+    "detail": "Column 'age' is absent. Send null for a value that is missing.",
+}
+
+
+def documented(
+    *statuses: int, body: type[BaseModel] | None = None, query: type[BaseModel] | None = None
+) -> dict[str, Any]:
+    """A route's `openapi_extra`: its errors, and the models of what it reads for itself.
+
+    A body with rows may also be a file, with the other fields in the query or a form.
+    """
+    return {"x-jurybox": {"statuses": statuses, "body": _named(body), "query": _named(query)}}
+
+
+_MODELS: dict[str, type[BaseModel]] = {}
+
+
+def _named(model: type[BaseModel] | None) -> str | None:
+    return model and _MODELS.setdefault(model.__name__, model).__name__
+
+
+def build(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(
+        title=app.title,
+        version=app.version,
+        summary=app.summary,
+        description=app.description,
+        routes=list(iter_route_contexts(app.routes)),
+        separate_input_output_schemas=False,
+    )
+    kinds: list[Any] = [ProblemDetails, *_MODELS.values()]
+    _, definitions = TypeAdapter.json_schemas(
+        [(kind, "validation", TypeAdapter(kind)) for kind in kinds], ref_template=_REFERENCE
+    )
+    schemas = document["components"]["schemas"] | definitions["$defs"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(unused, None)
+    document["components"] = {
+        "schemas": dict(sorted(schemas.items())),
+        "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+    }
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            _complete(operation, role_needed(method.upper(), path), schemas)
+    return document
+
+
+def _reference(name: str) -> dict[str, str]:
+    return {"$ref": _REFERENCE.format(model=name)}
+
+
+def _complete(operation: dict[str, Any], role: Role, schemas: dict[str, Any]) -> None:
+    extra, responses = operation.pop("x-jurybox", {}), operation["responses"]
+    statuses = set(map(str, extra.get("statuses", ())))
+    if "HTTPValidationError" in str(responses.get("422")):
+        del responses["422"]
+        statuses.add("422")
+    if role is not Role.NOBODY:
+        operation["security"] = [{"key": []}, {}]  # no key is needed on loopback
+        statuses |= {"401", "403"}
+    for status in sorted(statuses - set(responses)):
+        content: dict[str, Any] = {"schema": _reference("ProblemDetails")}
+        content |= {"example": _EXAMPLE} if status == "422" else {}
+        responses[status] = {"description": _MEANINGS[status], "content": {MEDIA_TYPE: content}}
+
+    query, body = extra.get("query"), extra.get("body")
+    if body:
+        content = {"application/json": {"schema": _reference(body)}}
+        operation["requestBody"] = {"required": True, "content": content}
+        if issubclass(_MODELS[body], WithRows):
+            query, fields = body, {"file": _FILE} | _as_fields(_MODELS[body], schemas)
+            form = {
+                "type": "object",
+                "title": f"{body}Form",
+                "required": ["file"],
+                "properties": fields,
+            }
+            content |= {media_type: {"schema": _FILE} for media_type in _FILE_TYPES}
+            content["multipart/form-data"] = {"schema": form}
+    if query:
+        operation.setdefault("parameters", []).extend(
+            {"name": name, "in": "query", "schema": schema}
+            for name, schema in _as_fields(_MODELS[query], schemas).items()
+        )
+
+
+def _as_fields(model: type[BaseModel], schemas: dict[str, Any]) -> dict[str, Any]:
+    """The model's options as a query or a form gives them: no nulls, and objects as JSON text."""
+    fields = {}
+    for name, schema in schemas[model.__name__]["properties"].items():
+        options = [each for each in schema.get("anyOf", [schema]) if each.get("type") != "null"]
+        plain = options[0] if len(options) == 1 else {"anyOf": options}
+        if name in ("estimator", "grid"):
+            plain = {"type": "string", "description": "As JSON text."}
+        plain = {"description": schema.get("description")} | plain
+        if name not in ("X", "y"):
+            fields[name] = {
+                key: value for key, value in plain.items() if key != "default" and value is not None
+            }
+    return fields

@@ -1,0 +1,83 @@
+"""Problems as HTTP replies, in the shape of RFC 9457 or of the protocol that was spoken."""
+
+from http import HTTPStatus
+from typing import Any, NotRequired
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from typing_extensions import TypedDict
+
+from service.errors import Code, Problem
+from service.operations.operation import to_json
+from service.options import invalid_options
+
+MEDIA_TYPE = "application/problem+json"
+_CODES_BY_STATUS: dict[int, list[Code]] = {
+    400: ["bad_request"],
+    401: ["unauthorized"],
+    403: ["forbidden", "read_only"],
+    404: ["not_found", "model_not_found", "version_not_found", "job_not_found", "not_applicable"],
+    405: ["method_not_allowed"],
+    409: ["version_in_use", "damaged_model", "job_finished", "job_cancelled"],
+    413: ["body_too_large", "out_of_memory"],
+    429: ["queue_full"],
+    500: ["internal_error"],
+    503: ["process_lost", "not_ready", "registry_unavailable", "cluster_unavailable"],
+    507: ["storage_full"],
+}
+_STATUSES = {code: status for status, codes in _CODES_BY_STATUS.items() for code in codes}
+_HEADERS = {
+    401: {"www-authenticate": "Bearer"},
+    429: {"retry-after": "5"},
+    503: {"retry-after": "5"},
+}
+
+
+class FieldError(TypedDict):
+    loc: list[str | int]
+    msg: str
+
+
+class ProblemDetails(TypedDict):
+    """`code` is stable. `detail` names the cause, and what would be accepted."""
+
+    title: str
+    status: int
+    code: Code
+    detail: str
+    errors: NotRequired[list[FieldError]]
+
+
+def status_of(code: Code) -> int:
+    return _STATUSES.get(code, 422)
+
+
+def problem_response(problem: Problem, path: str) -> Response:
+    status = status_of(problem.code)
+    body: dict[str, Any] = {
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "code": problem.code,
+        "detail": problem.detail,
+    }
+    if problem.errors:
+        body["errors"] = problem.errors
+    return Response(to_json(body), status, _HEADERS.get(status), MEDIA_TYPE)
+
+
+async def handle(request: Request, error: Exception) -> Response:
+    """FastAPI's own errors, in the same shape."""
+    if isinstance(error, RequestValidationError):
+        route = request.scope["route"].dependant
+        models = [
+            getattr(each.field_info.annotation, "model_fields", ()) for each in route.query_params
+        ]
+        error = invalid_options(error.errors(), [name for fields in models for name in fields])
+    if isinstance(error, HTTPException):
+        code = _CODES_BY_STATUS.get(error.status_code, ["bad_request"])[0]
+        detail = f"{str(error.detail).rstrip('.')}. The routes are listed at /docs."
+        response = problem_response(Problem(code, detail), request.url.path)
+        response.headers.update(error.headers or {})
+        return response
+    raise error  # a Problem is answered by the gateway, like any other

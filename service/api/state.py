@@ -1,0 +1,28 @@
+"""What one server worker holds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastapi import Request
+
+from service.api.meter import Meter
+from service.jobs.process import ProcessPool
+from service.jobs.queue import JobQueue
+from service.registry.registry import Registry
+from service.settings import Settings
+
+
+@dataclass
+class Service:
+    settings: Settings
+    registry: Registry
+    jobs: JobQueue
+    batches: ProcessPool  # for bodies too large to parse beside other requests
+    meter: Meter
+    scratch: Path  # shared by this server's workers, and removed when it stops
+    is_stopping: bool = False
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.scope["state"]["service"]
+    return service

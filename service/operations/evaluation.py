@@ -1,0 +1,83 @@
+"""The operation behind /evaluate: a stored version, scored on new labelled rows."""
+
+import numpy as np
+
+from service.arrays import Ints
+from service.description import notice
+from service.errors import Problem, listed, quoted
+from service.metrics.assessment import assess
+from service.operations.operation import Answer, Query, Tally, Write, to_json
+from service.operations.predict import predict, warnings_of
+from service.options import EvaluateOptions, validated
+from service.registry.registry import Version
+from service.scoring.model import Model
+from service.scoring.scores import joined
+from service.settings import Settings
+from service.tables.labels import (
+    NO_LABEL,
+    UNKNOWN_LABEL,
+    ClassIndex,
+    count_labels,
+    require_one_each,
+)
+from service.tables.payload import Payload, tables
+from service.tables.table import Table
+from service.tables.text import Names
+
+
+class Evaluating:
+    def read(self, payload: Payload, settings: Settings) -> Query:
+        given, rows = payload.split(settings)
+        options = validated(EvaluateOptions, given)
+        model = options.model or settings.default_model
+        return Query(model, options.version, tables(rows, options, settings), options)
+
+    def answer(self, version: Version, query: Query, write: Write) -> Answer:
+        model, options, tally = version.stored.model, query.options, Tally(version.name)
+        parts, cells = [], options.y or []
+        for piece in predict(model, query.tables, tally):
+            parts.append(piece.scores)
+            if options.y is None:
+                cells += piece.table.cells(_target(model, piece.table, options.target))
+        require_one_each(len(cells), tally.rows, "y")
+        labels, warnings = _labels(model, cells), warnings_of(tally, piece.table)
+        used = np.flatnonzero(labels != NO_LABEL)
+        if count := tally.rows - len(used):
+            message = f"{count:,} rows with no label were left out."
+            warnings.append(notice("rows_ignored", message, count=count))
+        # An imported model does not know its training rows, so its baseline comes from these.
+        own_counts = np.bincount(labels[used], minlength=len(model.classes)).tolist()
+        counts = version.stored.description.get("class_counts", own_counts)
+        reply = {"model": version.name, "version": version.number, "classes": model.classes}
+        if len(model.classes) == 2:
+            reply["positive"] = model.classes[model.positive]
+        if model.threshold is not None:
+            reply["threshold"] = model.threshold
+        assessment = assess(model, labels[used], joined(parts).take(used), counts)
+        write(to_json({**reply, **assessment, "warnings": warnings}))
+        return Answer()
+
+
+def _target(model: Model, table: Table, target: str | None) -> int:
+    if (name := target or model.inputs.target) is None:
+        raise Problem(
+            "invalid_option", "Give the labels as y, or name the column that holds them as target."
+        )
+    names = [table.name(at) for at in range(table.width)]
+    return Names(names if table.names else model.inputs.layout(table.width)).position(
+        name, "target"
+    )
+
+
+def _labels(model: Model, cells: list[object]) -> Ints:
+    if not count_labels(cells):
+        raise Problem("invalid_labels", "No row has a label.")
+    labels = ClassIndex(model.classes).indices(cells)
+    if (labels == UNKNOWN_LABEL).any() or (labels == NO_LABEL).all():
+        row = int(labels.argmin())
+        raise Problem(
+            "invalid_labels",
+            f"Row {row + 1} has the label {quoted(cells[row])}, but the model's classes are "
+            f"{listed(model.classes)}.",
+        )
+    return labels

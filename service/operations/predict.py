@@ -1,0 +1,99 @@
+"""Scoring tables with a stored version."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from service.arrays import Floats, Mask
+from service.description import Notice, notice
+from service.errors import quoted
+from service.operations.operation import Tally
+from service.scoring.model import Model
+from service.scoring.scores import Scores
+from service.tables.encoding import Encoded, encode
+from service.tables.table import Table
+from service.tables.text import Names
+
+
+@dataclass(slots=True)
+class Predicted:
+    """One piece of a request's rows, scored."""
+
+    model: Model
+    table: Table
+    encoded: Encoded
+    scores: Scores
+
+    def labels(self) -> list[Any]:
+        classes = self.model.classes
+        return self.nulled([classes[index] for index in self.scores.winners.tolist()])
+
+    def nulled(self, values: Any) -> Any:
+        """The values, a row each, with None for the rows that could not be read."""
+        if self.encoded.bad_rows:
+            values = values.tolist() if isinstance(values, np.ndarray) else values
+            for row in self.encoded.bad_rows:
+                values[row] = None
+        return values
+
+    def kept(self, names: list[str]) -> dict[str, list[Any]]:
+        if not names:
+            return {}
+        table = self.table
+        columns = Names(
+            [table.name(at) for at in range(table.width)]
+            if table.names
+            else self.model.inputs.layout(table.width)
+        )
+        return {name: table.cells(columns.position(name, "keep")) for name in names}
+
+    def by_class(self, values: Floats, prefix: str) -> dict[str, Floats]:
+        return {f"{prefix}_{label}": values[:, at] for at, label in enumerate(self.model.classes)}
+
+
+def predict(
+    model: Model, tables: Iterable[Table], tally: Tally, keep_going: bool = False
+) -> Iterator[Predicted]:
+    for table in tables:
+        encoded = encode(model.inputs, table, keep_going)
+        scores = model.score(encoded.matrix)
+        winners = scores.winners
+        if encoded.bad_rows:
+            winners = np.delete(winners, list(encoded.bad_rows))
+            tally.bad_rows += len(encoded.bad_rows)
+        tally.rows += table.height
+        for label, count in zip(model.classes, np.bincount(winners).tolist(), strict=False):
+            if count:
+                tally.classes[label] = tally.classes.get(label, 0) + count
+        if encoded.missing is not None:
+            _count_by_column(model, encoded.missing, tally.missing)
+        if encoded.unseen is not None:
+            _count_by_column(model, encoded.unseen, tally.unseen)
+        yield Predicted(model, table, encoded, scores)
+
+
+def _count_by_column(model: Model, cells: Mask, totals: dict[str, int]) -> None:
+    for column, count in enumerate(np.bincount(cells.nonzero()[1]).tolist()):
+        if count:
+            name = model.inputs.ordered[column].name
+            totals[name] = totals.get(name, 0) + count
+
+
+def warnings_of(tally: Tally, table: Table) -> list[Notice]:
+    """`table` is any of the request's pieces, which share their notices."""
+    found = list({each["message"]: each for each in table.notices}.values())
+    for column, count in tally.missing.items():
+        message = f"Column {quoted(column)} is missing in {count:,} of {tally.rows:,} rows."
+        found.append(notice("missing_values", message, column, count))
+    for column, count in tally.unseen.items():
+        message = (
+            f"Column {quoted(column)} has a value that training did not see in {count:,} of "
+            f"{tally.rows:,} rows, which were scored without it."
+        )
+        found.append(notice("unseen_categories", message, column, count))
+    if count := tally.bad_rows:
+        message = f"{count:,} of {tally.rows:,} rows could not be read, and have no prediction."
+        found.append(notice("bad_rows", message, count=count))
+    return found
