@@ -1,0 +1,1 @@
+"""The serving race: jurybox against other model servers, over HTTP on loopback."""
