@@ -1,0 +1,36 @@
+# Any Debian-like image with Python 3.11 to 3.14 as python3.
+ARG BASE=docker.io/library/python:3.13.9-slim-trixie
+
+FROM ${BASE} AS build
+# Such as "s3,dask".
+ARG EXTRAS=""
+RUN python3 -m venv /opt/jurybox
+COPY . /source
+RUN /opt/jurybox/bin/pip install --no-cache-dir --disable-pip-version-check \
+    --constraint /source/constraints.txt "/source${EXTRAS:+[$EXTRAS]}"
+RUN NUMBA_CACHE_DIR=/opt/jurybox/kernels /opt/jurybox/bin/python -c "import service.jobs.trainer"
+# numba reads compiled kernels only from a folder that it can write to, where it compiles them
+# again for another kind of processor. So the command starts by copying them to /tmp.
+RUN mkdir /opt/jurybox/launcher \
+    && printf '%s\n' '#!/bin/sh' \
+        '[ -d "$NUMBA_CACHE_DIR" ] || cp -R /opt/jurybox/kernels "$NUMBA_CACHE_DIR"' \
+        'exec /opt/jurybox/bin/jurybox "$@"' > /opt/jurybox/launcher/jurybox \
+    && chmod 755 /opt/jurybox/launcher/jurybox
+
+FROM ${BASE}
+RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp jurybox \
+    && install --directory --owner 10001 --group 10001 /models
+COPY --from=build /opt/jurybox /opt/jurybox
+ENV PATH=/opt/jurybox/launcher:/opt/jurybox/bin:/usr/local/bin:/usr/bin:/bin \
+    HOME=/tmp \
+    NUMBA_CACHE_DIR=/tmp/kernels \
+    JURYBOX_HOST=0.0.0.0 \
+    JURYBOX_PORT=8000 \
+    JURYBOX_REGISTRY=/models
+USER 10001:10001
+VOLUME /models
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=5s --start-period=90s CMD ["python", "-c", \
+    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['JURYBOX_PORT'])); c.request('GET', '/ready'); exit(c.getresponse().status != 200)"]
+ENTRYPOINT ["jurybox"]
+CMD ["serve"]
