@@ -23,7 +23,15 @@ from service.api import openapi, problems
 from service.api.gateway import Gateway
 from service.api.logs import logger
 from service.api.meter import Meter
-from service.api.routes import health, models, predicting, training, vote_error
+from service.api.routes import (
+    health,
+    mlflow,
+    models,
+    open_inference,
+    predicting,
+    training,
+    vote_error,
+)
 from service.api.server import SCRATCH
 from service.api.state import Service
 from service.jobs.board import Job
@@ -32,7 +40,7 @@ from service.jobs.queue import JobQueue
 from service.registry.registry import Registry
 from service.settings import Settings
 
-_DIRECT = [predicting.router]
+_DIRECT = [predicting.router, open_inference.router, mlflow.router]
 _ROUTERS = [training.router, *_DIRECT, vote_error.router, models.router, health.router]
 
 
