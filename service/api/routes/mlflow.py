@@ -1,0 +1,5 @@
+"""MLflow's scoring protocol."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["mlflow"])

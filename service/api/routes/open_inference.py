@@ -1,0 +1,5 @@
+"""The Open Inference Protocol, version 2, over REST."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["open inference"])
