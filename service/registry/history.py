@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from service.errors import Problem, listed, quoted
 
@@ -49,6 +49,7 @@ class History:
     versions: dict[int, Published] = field(default_factory=dict)
     aliases: dict[str, int] = field(default_factory=dict)
     moves: tuple[AliasMoved, ...] = ()
+    jobs: dict[str, int] = field(default_factory=dict)  # the version that each published
 
     def entry_key(self, number: int) -> str:
         return f"{self.name}/log/{number:08d}.json"
@@ -60,11 +61,17 @@ class History:
     def file_key(self, job: str) -> str:
         return f"{self.name}/{job}.joblib"
 
-    def after(self, entries: list[Entry]) -> "History":
-        versions, aliases, last = dict(self.versions), dict(self.aliases), self.last_version
+    def after(self, records: list[bytes]) -> "History":
+        """With these, the log's next entries."""
+        if not records:
+            return self
+        entries = [self._parsed(*each) for each in enumerate(records, self.length + 1)]
+        versions, aliases, jobs = self.versions.copy(), self.aliases.copy(), self.jobs.copy()
+        last = self.last_version
         for entry in entries:
             if isinstance(entry, Published):
                 versions[entry.version], last = entry, max(last, entry.version)
+                jobs[entry.job] = entry.version
             elif isinstance(entry, Deleted):
                 for number in entry.versions:
                     versions.pop(number, None)
@@ -73,7 +80,16 @@ class History:
             else:
                 aliases[entry.alias] = entry.version
         moves = self.moves + tuple(entry for entry in entries if isinstance(entry, AliasMoved))
-        return History(self.name, self.length + len(entries), last, versions, aliases, moves)
+        return History(self.name, self.length + len(entries), last, versions, aliases, moves, jobs)
+
+    def _parsed(self, number: int, record: bytes) -> Entry:
+        try:
+            return ENTRY.validate_json(record)
+        except ValidationError:
+            raise Problem(
+                "damaged_model",
+                f"The log entry {self.entry_key(number)} is damaged, or from a newer jurybox.",
+            ) from None
 
     def find(self, version: int | str | None) -> Published | None:
         """By number or alias. With neither: `production` if there is one, or else the latest."""
@@ -101,4 +117,4 @@ class History:
         return sorted(alias for alias, version in self.aliases.items() if version == number)
 
     def published_by(self, job: str) -> Published | None:
-        return next((entry for entry in self.versions.values() if entry.job == job), None)
+        return self.versions.get(self.jobs.get(job, 0))

@@ -1,120 +1,68 @@
-"""Publishing, promoting, deleting and loading versions.
+"""Publishing, promoting and deleting versions.
 
 Each model has one numbered log, and creating its next entry decides every race.
 """
 
-import re
-import threading
-from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
 from datetime import UTC, datetime
-
-from pydantic import ValidationError
 
 from service.description import Description
 from service.errors import Problem, listed, quoted
-from service.registry.format import Stored, from_bytes
-from service.registry.history import ENTRY, AliasMoved, Deleted, Entry, History, Published
+from service.registry.feed import Feed
+from service.registry.follower import Follower
+from service.registry.format import from_bytes
+from service.registry.history import AliasMoved, Deleted, Entry, History, Published
+from service.registry.mirror import Mirror
+from service.registry.reader import Reader, Version
 from service.registry.store import LocalStore, Store
 from service.settings import Settings
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
-
-
-@dataclass(frozen=True, slots=True)
-class Version:
-    """A version that is loaded and ready to score."""
-
-    name: str
-    entry: Published
-    stored: Stored
-    size: int  # of its file
-
-    @property
-    def number(self) -> int:
-        return self.entry.version
+__all__ = ["Registry", "Version", "now"]
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
-class Registry:
-    def __init__(self, store: Store, cache_size: int = 1 << 30, read_only: bool = False) -> None:
-        self.store, self.read_only, self._cache_size = store, read_only, cache_size
-        self._histories: dict[str, History] = {}
-        self._cache: OrderedDict[tuple[str, int], Version] = OrderedDict()
-        self._lock = threading.Lock()
-        self._loading = [threading.Lock() for _ in range(16)]
+def _open_store(settings: Settings) -> Store:
+    if "://" not in settings.registry:
+        return LocalStore(settings.registry)
+    if not settings.registry.startswith("s3://"):
+        raise Problem("invalid_option", "A registry is a folder, or s3://bucket/prefix.")
+    try:
+        from service.registry.s3 import S3Store
+    except ModuleNotFoundError:
+        raise Problem(
+            "invalid_option", "A registry on S3 needs an extra: pip install 'jurybox[s3]'."
+        ) from None
+    return S3Store(settings.registry, settings.instance_credentials)
+
+
+class Registry(Reader):
+    def __init__(
+        self,
+        store: Store,
+        cache_size: int = 1 << 30,
+        read_only: bool = False,
+        mirror: Mirror | None = None,
+    ) -> None:
+        super().__init__(store, cache_size, mirror)
+        self.read_only, self._feed = read_only, Feed(store)
 
     @classmethod
     def open(cls, settings: Settings) -> "Registry":
-        return cls(LocalStore(settings.registry), settings.cache_size, settings.read_only)
-
-    def loaded(self, name: str, version: int | str | None) -> Version | None:
-        """The version, if it can be had without reading from the store."""
-        history = self._histories.get(name)
-        if history is None or (self.store.is_local and self.store.exists(history.next_key)):
-            return None
-        entry = history.find(version)
-        return entry and self._cached(name, entry)
-
-    def load(self, name: str, version: int | str | None = None) -> Version:
-        if found := self.loaded(name, version):
-            return found
-        entry = self.history(name).resolve(version)
-        # Requests that arrive together for one file wait for a single reading of it.
-        with self._loading[hash(entry.job) % len(self._loading)]:
-            if found := self._cached(name, entry):
-                return found
-            entry, data = self.file(name, version)
-            stored = from_bytes(data, f"Version {entry.version} of {quoted(name)}")
-            return self._keep(Version(name, entry, stored, len(data)))
-
-    def file(self, name: str, version: int | str | None) -> tuple[Published, bytes]:
-        history = self.history(name)
-        entry = history.resolve(version)
-        if (data := self.store.get(history.file_key(entry.job))) is not None:
-            return entry, data
-        if entry.version not in self.history(name).versions:  # deleted since it was resolved
-            return self.file(name, version)
-        raise Problem(
-            "damaged_model", f"The file of version {entry.version} of {quoted(name)} is gone."
-        )
-
-    def names(self) -> list[str]:
-        """Every name that has had a version."""
-        return [name for name in self.store.children("") if _NAME.fullmatch(name)]
-
-    def history(self, name: str) -> History:
-        """The model's history, caught up with its log."""
-        if not _NAME.fullmatch(name):
-            raise Problem("invalid_option", f"{quoted(name)} cannot be the name of a model.")
-        history, entries = self._histories.get(name) or History(name), list[Entry]()
-        while (
-            data := self.store.get(key := history.entry_key(history.length + len(entries) + 1))
-        ) is not None:
-            try:
-                entries.append(ENTRY.validate_json(data))
-            except ValidationError:
-                raise Problem(
-                    "damaged_model", f"The log entry {key} is damaged, or from a newer jurybox."
-                ) from None
-        if entries:
-            history = history.after(entries)
-            with self._lock:
-                if history.length > self._histories.get(name, History(name)).length:
-                    self._histories[name] = history
-                for gone in [at for at in self._cache if at[0] == name]:
-                    if gone[1] not in self._histories[name].versions:
-                        del self._cache[gone]
-        return history
+        store = _open_store(settings)
+        mirror = None if store.is_local else Mirror.of_this_server()
+        registry = cls(store, settings.cache_size, settings.read_only, mirror)
+        if mirror:
+            Follower(store, mirror, registry.refresh).start()
+        return registry
 
     def publish(self, name: str, data: bytes, description: Description, job: str) -> Published:
         """Add a version. A job that publishes again gets the version that it already made."""
         self.require_writable()
-        history = self.history(name)
+        history = self.refresh(name)
         scores = description.get("evaluation", {}).get("metrics", {})
 
         def decide(history: History) -> Entry | None:
@@ -131,9 +79,9 @@ class Registry:
 
         self.store.create(history.file_key(job), data)
         try:
-            entry = self._append(name, decide) or self.history(name).published_by(job)
+            entry = self._append(name, decide) or self._known(name).published_by(job)
         except Problem as problem:
-            if problem.code == "storage_full" and not self.history(name).published_by(job):
+            if problem.code == "storage_full" and not self.refresh(name).published_by(job):
                 self.store.delete(history.file_key(job))
             raise
         assert isinstance(entry, Published)
@@ -180,7 +128,6 @@ class Registry:
             return Deleted(time=now(), versions=list(doomed))
 
         self._append(name, decide)
-        self.history(name)
         for key in files:
             self.store.delete(key)
 
@@ -193,22 +140,13 @@ class Registry:
     def _append(self, name: str, decide: Callable[[History], Entry | None]) -> Entry | None:
         """Write the entry that `decide` makes of the history, deciding anew if another wins."""
         self.require_writable()
-        while entry := decide(history := self.history(name)):
-            if self.store.create(history.next_key, entry.model_dump_json().encode()):
+        while entry := decide(history := self.refresh(name)):
+            if self.store.create(history.next_key, record := entry.model_dump_json().encode()):
+                # The write stands whatever fails now, and the followers' patrol will find it.
+                if not self.store.is_local:
+                    with suppress(Problem):
+                        self._feed.announce(history.next_key)
+                with suppress(Problem):
+                    self._advance(history, [record])
                 break
         return entry
-
-    def _cached(self, name: str, entry: Published) -> Version | None:
-        with self._lock:
-            if found := self._cache.get(key := (name, entry.version)):
-                self._cache.move_to_end(key)
-        return found
-
-    def _keep(self, version: Version) -> Version:
-        with self._lock:
-            self._cache[version.name, version.number] = version
-            # In memory a model takes about twice its file, with the indexes that scoring builds.
-            excess = sum(2 * each.size + 65536 for each in self._cache.values()) - self._cache_size
-            while excess > 0 and len(self._cache) > 1:
-                excess -= 2 * self._cache.popitem(last=False)[1].size + 65536
-        return version

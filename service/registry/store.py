@@ -1,6 +1,7 @@
 """Where a registry keeps its files: the contract, and the store on a local disk."""
 
 import errno
+import io
 import os
 import time
 import uuid
@@ -18,7 +19,10 @@ class Store(Protocol):
     is_local: bool  # whether `exists` is cheap enough to call on every request
 
     def create(self, key: str, data: bytes) -> bool:
-        """Write durably, unless the key exists. Of racing writers exactly one gets True."""
+        """Write durably, unless the key exists. Of racing writers exactly one gets True.
+
+        Writers are told apart by their data: one who repeats the winner's may get True too.
+        """
 
     def put(self, key: str, data: bytes) -> None:
         """Write or overwrite, for what need not survive a power cut."""
@@ -57,8 +61,12 @@ class LocalStore:
             staged.replace(self.root / key)
 
     def get(self, key: str) -> bytes | None:
-        with self._told(), suppress(FileNotFoundError, NotADirectoryError):
-            return (self.root / key).read_bytes()
+        with (
+            self._told(),
+            suppress(FileNotFoundError, NotADirectoryError),
+            io.FileIO(self._prefix + key) as file,  # pathlib would slow the reading of a long log
+        ):
+            return file.readall()
         return None
 
     def exists(self, key: str) -> bool:
