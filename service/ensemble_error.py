@@ -1,7 +1,7 @@
 """The chance that a majority of two-class voters is wrong."""
 
 from collections.abc import Sequence
-from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -17,16 +17,31 @@ def shared_rate(voters: int, error: float, ties: str, correlation: float = 0.0) 
     """P(K > n/2) + cost · P(K = n/2), where K of the n voters are wrong."""
     if error in (0, 1) or correlation == 1:
         return float(error)
-    majority, half_or_more = voters // 2 + 1, (voters + 1) // 2
     if correlation < 1e-100:
-        from scipy.special import betainc  # slow to import, and only this route needs it
-
-        # P(K ≥ k) = I_ε(k, n − k + 1), the regularised incomplete beta function.
-        strict, loose = (betainc(k, voters - k + 1, error) for k in (majority, half_or_more))
+        strict, loose = _binomial_tails(voters, error)
     else:
         chances = _beta_binomial(voters, error, correlation)
-        strict, loose = chances[majority:].sum(), chances[half_or_more:].sum()
+        strict, loose = chances[voters // 2 + 1 :].sum(), chances[(voters + 1) // 2 :].sum()
     return min(1.0, float((1 - TIE_COST[ties]) * strict + TIE_COST[ties] * loose))
+
+
+def _binomial_tails(voters: int, error: float) -> tuple[float, float]:
+    """P(K > n/2) and P(K ≥ n/2), from P(K ≥ k) = I_ε(k, n − k + 1), the incomplete beta function.
+
+    That loses digits when both its parameters are huge. There, with m = ⌈n/2⌉ and d = 1 − 2ε,
+    the mean of the two tails is I_ε(m, m) = ½(1 − I_d²(½, m)) for ε ≤ ½, and an even split has
+    the chance (1 − d²)^m (1 − 1/8m) / √(πm).
+    """
+    from scipy.special import betainc, betaincc  # slow to import, and only this route needs it
+
+    m, gap = (voters + 1) // 2, (1 - 2 * error) ** 2
+    if voters <= 10**6:
+        return betainc(voters // 2 + 1, m, error), betainc(m, voters - m + 1, error)
+    lesser, split = betaincc(0.5, m, gap) / 2, 0.0
+    if voters % 2 == 0 and gap < 1:
+        split = np.exp(m * np.log1p(-gap)) * (1 - 1 / (8 * m)) / np.sqrt(np.pi * m)
+    mean = lesser if error <= 0.5 else 1 - lesser
+    return max(0.0, mean - split / 2), mean + split / 2
 
 
 def _beta_binomial(voters: int, error: float, correlation: float) -> Floats:
@@ -52,10 +67,13 @@ def unequal_rates(errors: Sequence[float], weights: Sequence[float] | None, ties
     """
     shares = np.array(weights or [1.0] * len(errors))
     shares /= shares.sum()
-    rates, halves = np.array(errors), [(np.zeros(1), np.ones(1))] * 2
+    rates = np.array(errors)
+    halves: list[tuple[Any, Any]] = [(np.zeros(1), np.ones(1))] * 2
     for share in np.unique(shares):
         # Among voters of one weight the number wrong is Poisson-binomial.
-        alike = reduce(np.convolve, ([1 - rate, rate] for rate in rates[shares == share]), [1.0])
+        alike: Floats = np.ones(1)
+        for rate in rates[shares == share]:
+            alike = np.convolve(alike, [1 - rate, rate])
         totals, chances = halves[0]
         if len(totals) * len(alike) > _MOST_TOTALS:
             raise Problem(

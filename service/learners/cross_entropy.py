@@ -56,7 +56,7 @@ class CrossEntropy:
         terms = rows.matrix[rows.indices, numbers:].astype(np.int64) + 1
         by_term = np.bincount(terms.ravel(), rows.weights.repeat(terms.shape[1]), len(weights))
         weights[1 + numbers :] = np.maximum(by_term[1 + numbers :], rows.weights.min())
-        return weights / 4 + self.penalty
+        return np.asarray(weights / 4 + self.penalty)
 
     def to_user(self, theta: Floats) -> Floats:
         """w = θ / scale, and b = θ₀ − w·center."""

@@ -1,5 +1,7 @@
 """A logistic model's terms as users see them: in their order, and without reference levels."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
@@ -25,7 +27,7 @@ class Terms:
         """`initial_theta` as a θ with `count` rows."""
         values = options.initial_theta
         assert isinstance(values, list)
-        lists = [each for each in values if isinstance(each, list)] or [values]
+        lists: list[Any] = [each for each in values if isinstance(each, list)] or [values]
         if len(lists) == count - 1 and options.penalty == "none":
             lists = [[0.0] * len(self.names), *lists]
         if len(lists) != count or any(len(each) != len(self.names) for each in lists):

@@ -32,7 +32,7 @@ def fit_trees(options: Tree | Forest, rows: Rows, threads: int) -> Fitted:
     def in_user_units(terms: Ints, thresholds: Floats) -> Floats:
         # The margin sends a value midway between two others left, whichever way it was rounded.
         margin = _FLOAT32_ROUNDING * (1 + np.abs(thresholds))
-        return center[terms] + scale[terms] * (thresholds + margin)
+        return np.asarray(center[terms] + scale[terms] * (thresholds + margin))
 
     return Fitted(plain_trees(getattr(model, "estimators_", [model]), rows.schema, in_user_units))
 

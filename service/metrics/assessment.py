@@ -25,11 +25,14 @@ def assess(model: Model, labels: Ints, scores: Scores, class_counts: Sequence[in
     def figures(scores: Scores) -> dict[str, float | None]:
         return Scorecard(labels, scores, model.positive).figures()
 
+    curves = _curves(model, labels, scores)
     assessment = Assessment(
         rows=len(labels),
         metrics=figures(scores),
         baseline=figures(guessing(class_counts, len(labels))),
-        **_curves(model, labels, scores),
+        roc=curves["roc"],
+        confusion=curves["confusion"],
+        calibration=curves["calibration"],
     )
     if model.members:
         assessment["members"] = dict(zip(model.members, map(figures, scores.members), strict=True))

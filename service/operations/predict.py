@@ -26,7 +26,7 @@ class Predicted:
     encoded: Encoded
     scores: Scores
 
-    def labels(self) -> list[Any]:
+    def labels(self) -> Any:
         classes = self.model.classes
         return self.nulled([classes[index] for index in self.scores.winners.tolist()])
 

@@ -39,7 +39,7 @@ class Neighbours(Plain):
 
     @property
     def nanoseconds(self) -> float:
-        return len(self.rows) * (1 + self.rows.shape[1] * (0.1 if self.p in (1, 2) else 20))
+        return len(self.rows) + self.rows.size * (0.1 if self.p in (1, 2) else 20)
 
     @cached_property
     def _blocks(self) -> tuple[Floats, Ints, Floats, Floats]:
@@ -188,7 +188,7 @@ def _nearest(
 
 
 @compiled("f8[:, ::1](i8[:, ::1], i4[::1], f8[::1], i8)")
-def _tally(nearest: Ints, labels: Ints, weights: Floats, classes: int) -> Floats:
+def _tally(nearest: Ints, labels: IntVector, weights: Floats, classes: int) -> Floats:
     shares = np.zeros((len(nearest), classes))
     for query in range(len(nearest)):
         total = 0.0

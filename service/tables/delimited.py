@@ -58,10 +58,12 @@ def _charset(file: BinaryIO) -> str:
         return "utf_8"
     if sample.endswith(b"\0\n"):
         sample = sample[: len(sample) // 2 * 2]  # a line of UTF-16 may end in half a character
-    best = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if best is None:
+    readings = charset_normalizer.from_bytes(
+        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100
+    )
+    # Bytes are not valid UTF-8 by chance, however odd the text that they spell.
+    best = min(readings, key=lambda each: (each.encoding != "utf_8", each.chaos), default=None)
+    if best is None or (best.encoding != "utf_8" and best.chaos >= 1 and not best.bom):
         raise _not_text()
     return best.encoding
 

@@ -85,7 +85,7 @@ def _bad_rows(schema: Schema, table: Table, bad: Mask, keep_going: bool) -> dict
             if not keep_going:
                 raise Problem("missing_column", f"{reason} Send null for a value that is missing.")
             reasons.setdefault(row, reason)
-    for column in np.flatnonzero(bad.any(axis=0)):
+    for column in np.flatnonzero(bad.any(axis=0)).tolist():
         cells = table.cells(positions[column])
         for row in np.flatnonzero(bad[:, column]).tolist():
             reason = unreadable(table, row, schema.ordered[column], cells[row])
@@ -114,7 +114,7 @@ def _check_coding(schema: Schema, table: Table, unseen: Mask, present: Mask) -> 
         return
     counts = unseen.sum(axis=0)
     mostly = (2 * counts > present.sum(axis=0)) & (2 * counts >= _BATCH_TO_JUDGE)
-    for column in np.flatnonzero(mostly):
+    for column in np.flatnonzero(mostly).tolist():
         if not (feature := schema.ordered[column]).open_ended:
             position = schema.bind(table.names, table.width).positions[column]
             cell = table.cell(int(unseen[:, column].argmax()), position)

@@ -37,7 +37,7 @@ def _with_matrix(body: bytes, rows_key: str) -> dict[str, Any] | None:
     if b"\\" in body or not _NUMBER_ROWS.search(body, 0, 65536):
         return None
     try:
-        document = simdjson.Parser().parse(body)
+        document: Any = simdjson.Parser().parse(body)
         rows = document[rows_key]
         values = np.frombuffer(rows.as_buffer(of_type="d"))
         (width,) = set(map(len, rows))

@@ -64,7 +64,7 @@ def _numbers(
 ) -> pl.Series | None:
     column = values = table.column(position)
     if column.dtype == pl.String:
-        if not declared and column.str.contains("[0-9]").sum() == 0:
+        if not declared and column.str.contains(r"\d").sum() == 0:
             return None
         numbers = table.written_numbers(position)
         values = numbers.values

@@ -7,7 +7,9 @@ import polars as pl
 
 from service.tables.text import MISSING_MARKS, PADDING
 
+WORKBOOK = ""  # as a separator: its numbers have points, whatever mark its text has
 _SPACERS = "[ '’\u00a0\u202f\u2009]"
+_WIDE = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%"}
 _CURRENCY = r"(?:(?:R|US)?\p{Sc}|USD|EUR|GBP|CHF)"
 
 
@@ -26,13 +28,15 @@ class Notation:
 
     given: str | None = None  # by the option
     seen: str | None = None  # in the other columns
-    separator: str = ","
+    separator: str = ","  # or WORKBOOK
 
     def meaning(self, mark: str) -> str | None:
         """The decimal mark to read 1.234, or 1,234, with; None if nothing says."""
         if self.given:
             return self.given
-        if self.separator == ",":
+        if self.separator == WORKBOOK and mark == "." and self.seen == ",":
+            return None  # a number, or text with a thousands mark
+        if self.separator in (",", WORKBOOK):
             return "." if mark == "." else self.seen or "."
         return self.seen or ("." if mark == "." and self.separator != ";" else None)
 
@@ -48,12 +52,13 @@ def _classify(text: pl.Series) -> pl.DataFrame:
     cell, bare = pl.col("cell"), pl.col("bare")
     return (
         text.str.strip_chars(PADDING)
+        .str.replace_many(_WIDE)
         .to_frame("cell")
         .with_columns(
             missing=cell.str.to_lowercase().is_in(list(MISSING_MARKS)).fill_null(True),
             percent=cell.str.ends_with("%"),
             bare=cell.str.replace("^[−–]", "-")
-            .str.replace(r"^\((.+)\)$", "-${1}")
+            .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
             .str.replace(rf"^(-?){_CURRENCY}\s*|\s*(?:{_CURRENCY}|%)$", "${1}"),
         )
         .with_columns(point=bare.str.contains(_WITH_POINT), comma=bare.str.contains(_WITH_COMMA))
@@ -86,10 +91,12 @@ def mark_seen(frame: pl.DataFrame) -> str | None:
 def read_numbers(text: pl.Series, notation: Notation) -> Numbers:
     cells = _classify(text)
     bare, point, comma = pl.col("bare"), pl.col("point"), pl.col("comma")
-    mark, doubtful_row = notation.given, None
-    if not mark and len(proven := _marks_proven(cells)) == 1:
-        mark = proven[0]
-    elif not mark:
+    proven, doubtful_row = _marks_proven(cells), None
+    is_given = bool(notation.given) and not (notation.separator == WORKBOOK and "." in proven)
+    if is_given or len(proven) == 1:
+        mark = notation.given if is_given else proven[0]
+    else:
+        mark = None
         doubtful = cells.select(point & comma & bare.str.contains("[.,]")).to_series().arg_true()
         if len(doubtful):
             doubtful_row = doubtful[0]
@@ -99,7 +106,7 @@ def read_numbers(text: pl.Series, notation: Notation) -> Numbers:
     readings = [
         (point, digits.str.replace_all(",", "", literal=True)),
         (comma, digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)),
-    ][:: -1 if mark == "," else 1][: 1 if notation.given else 2]
+    ][:: -1 if mark == "," else 1][: 1 if is_given else 2]
     plain = pl.coalesce(pl.when(fits).then(reading) for fits, reading in readings)
     # The exponent keeps 12.3% equal to 0.123, which a division would not.
     scaled = pl.when(pl.col("percent")).then(plain + "e-2").otherwise(plain)

@@ -15,6 +15,7 @@ from service.options import Reading
 from service.settings import Settings
 from service.tables.frame import FrameTable
 from service.tables.layout import HEAD_ROWS, header_index
+from service.tables.numbers import WORKBOOK
 from service.tables.text import PADDING
 
 
@@ -44,10 +45,10 @@ def read_workbook(file: BinaryIO, reading: Reading, settings: Settings) -> Itera
     if reading.sheet is None and len(book.sheet_names) > 1:
         message = f"The sheet {quoted(sheet)} was read. For another, set sheet."
         notices.append(notice("sheet_chosen", message))
-    # The sheet's numbers are now text with points, whatever the user's own decimal mark.
-    reading = reading.model_copy(update={"decimal": None})
     places = np.arange(start, frame.height) + 1
-    table = FrameTable(frame[start:], names, reading, places, "row {} of the sheet".format)
+    table = FrameTable(
+        frame[start:], names, reading, places, "row {} of the sheet".format, WORKBOOK
+    )
     table.notices = notices
     yield table
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -22,7 +22,7 @@ from service.estimators import (
 from service.options import TrainOptions, invalid_options
 from service.settings import Settings
 
-_ESTIMATOR = TypeAdapter[Estimator](GivenEstimator)
+_ESTIMATOR: TypeAdapter[Any] = TypeAdapter(GivenEstimator)
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _changed(estimator: Estimator, params: dict[str, Any]) -> Estimator:
         owner, key = known[name]
         owner[key] = value
     try:
-        return _ESTIMATOR.validate_python(changed)
+        return cast(Estimator, _ESTIMATOR.validate_python(changed))
     except ValidationError as error:
         problem = invalid_options(error.errors(include_input=False))
         raise Problem(problem.code, f"grid: {problem.detail}", problem.errors) from None
