@@ -1,5 +1,6 @@
 """The OpenAPI document, with what FastAPI cannot see: the bodies that routes read themselves."""
 
+import re
 from typing import Any
 
 from fastapi import FastAPI
@@ -8,14 +9,14 @@ from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel, TypeAdapter
 
 from service.api.access import Role, role_needed
-from service.api.problems import MEDIA_TYPE, ProblemDetails
+from service.api.problems import InferenceError, InvocationError, ProblemDetails, manner_of
 from service.api.schemas import WithRows
 
 _REFERENCE = "#/components/schemas/{model}"
 _FILE = {"type": "string", "format": "binary"}
 _FILE_TYPES = ("text/csv", "application/octet-stream")
 _MEANINGS = {
-    "400": "The request cannot be read.",
+    "400": "The request cannot be read, or is wrong.",
     "401": "The key is missing or wrong.",
     "403": "The key, the origin or a read-only registry does not allow this.",
     "404": "There is no such model, version, job or plot.",
@@ -48,7 +49,7 @@ _MODELS: dict[str, type[BaseModel]] = {}
 
 
 def _named(model: type[BaseModel] | None) -> str | None:
-    return model and _MODELS.setdefault(model.__name__, model).__name__
+    return _MODELS.setdefault(model.__name__, model).__name__ if model else None
 
 
 def build(app: FastAPI) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def build(app: FastAPI) -> dict[str, Any]:
         routes=list(iter_route_contexts(app.routes)),
         separate_input_output_schemas=False,
     )
-    kinds: list[Any] = [ProblemDetails, *_MODELS.values()]
+    kinds: list[Any] = [ProblemDetails, InferenceError, InvocationError, *_MODELS.values()]
     _, definitions = TypeAdapter.json_schemas(
         [(kind, "validation", TypeAdapter(kind)) for kind in kinds], ref_template=_REFERENCE
     )
@@ -73,7 +74,9 @@ def build(app: FastAPI) -> dict[str, Any]:
     }
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
-            _complete(operation, role_needed(method.upper(), path), schemas)
+            extra = operation.pop("x-jurybox", {})
+            _add_errors(operation, path, role_needed(method.upper(), path), extra)
+            _add_inputs(operation, path, extra, schemas)
     return document
 
 
@@ -81,23 +84,34 @@ def _reference(name: str) -> dict[str, str]:
     return {"$ref": _REFERENCE.format(model=name)}
 
 
-def _complete(operation: dict[str, Any], role: Role, schemas: dict[str, Any]) -> None:
-    extra, responses = operation.pop("x-jurybox", {}), operation["responses"]
-    statuses = set(map(str, extra.get("statuses", ())))
+def _add_errors(operation: dict[str, Any], path: str, role: Role, extra: dict[str, Any]) -> None:
+    responses, statuses = operation["responses"], set(extra.get("statuses", ()))
     if "HTTPValidationError" in str(responses.get("422")):
         del responses["422"]
-        statuses.add("422")
+        statuses.add(422)
     if role is not Role.NOBODY:
         operation["security"] = [{"key": []}, {}]  # no key is needed on loopback
-        statuses |= {"401", "403"}
-    for status in sorted(statuses - set(responses)):
-        content: dict[str, Any] = {"schema": _reference("ProblemDetails")}
-        content |= {"example": _EXAMPLE} if status == "422" else {}
-        responses[status] = {"description": _MEANINGS[status], "content": {MEDIA_TYPE: content}}
+        statuses |= {401, 403}
+    for shape, status, media_type in (manner_of(path, each) for each in sorted(statuses)):
+        content: dict[str, Any] = {"schema": _reference(shape.__name__)}
+        content |= {"example": _EXAMPLE} if status == 422 else {}
+        reply = {"description": _MEANINGS[str(status)], "content": {media_type: content}}
+        responses.setdefault(str(status), reply)
 
+
+def _add_inputs(
+    operation: dict[str, Any], path: str, extra: dict[str, Any], schemas: dict[str, Any]
+) -> None:
+    declared = {each["name"] for each in operation.get("parameters", ())}
+    for name in re.findall(r"\{(\w+)\}", path):
+        if name not in declared:
+            operation.setdefault("parameters", []).append(
+                {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+            )
     query, body = extra.get("query"), extra.get("body")
     if body:
-        content = {"application/json": {"schema": _reference(body)}}
+        content: dict[str, Any] = {"application/json": {"schema": _reference(body)}}
+        content |= operation.get("requestBody", {}).get("content", {})
         operation["requestBody"] = {"required": True, "content": content}
         if issubclass(_MODELS[body], WithRows):
             query, fields = body, {"file": _FILE} | _as_fields(_MODELS[body], schemas)

@@ -32,6 +32,15 @@ _HEADERS = {
     429: {"retry-after": "5"},
     503: {"retry-after": "5"},
 }
+_MLFLOW_CODES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "RESOURCE_DOES_NOT_EXIST",
+    413: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL_ERROR",
+    503: "TEMPORARILY_UNAVAILABLE",
+    507: "RESOURCE_EXHAUSTED",
+}
 
 
 class FieldError(TypedDict):
@@ -49,12 +58,30 @@ class ProblemDetails(TypedDict):
     errors: NotRequired[list[FieldError]]
 
 
+class InferenceError(TypedDict):
+    error: str
+
+
+class InvocationError(TypedDict):
+    error_code: str
+    message: str
+
+
 def status_of(code: Code) -> int:
     return _STATUSES.get(code, 422)
 
 
+def manner_of(path: str, status: int) -> tuple[type, int, str]:
+    """The shape, status and media type of an error on this path."""
+    if path != "/invocations" and not f"{path}/".startswith("/v2/"):
+        return ProblemDetails, status, MEDIA_TYPE
+    shape = InvocationError if path == "/invocations" else InferenceError
+    # KServe's client shows the text only under exactly this type.
+    return shape, 400 if status == 422 else status, "application/json"
+
+
 def problem_response(problem: Problem, path: str) -> Response:
-    status = status_of(problem.code)
+    shape, status, media_type = manner_of(path, status_of(problem.code))
     body: dict[str, Any] = {
         "title": HTTPStatus(status).phrase,
         "status": status,
@@ -63,7 +90,11 @@ def problem_response(problem: Problem, path: str) -> Response:
     }
     if problem.errors:
         body["errors"] = problem.errors
-    return Response(to_json(body), status, _HEADERS.get(status), MEDIA_TYPE)
+    if shape is InferenceError:
+        body = {"error": problem.detail}
+    elif shape is InvocationError:
+        body = {"error_code": _MLFLOW_CODES.get(status, "BAD_REQUEST"), "message": problem.detail}
+    return Response(to_json(body), status, _HEADERS.get(status), media_type)
 
 
 async def handle(request: Request, error: Exception) -> Response:

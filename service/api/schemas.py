@@ -13,7 +13,7 @@ from service.description import Assessment, FeatureSummary, Notice
 from service.estimators import Options
 from service.jobs.board import Job
 from service.operations.catalogue import ModelDescription, ModelSummary
-from service.options import EvaluateOptions, Label, PredictOptions, TrainOptions, VersionName
+from service.options import EvaluateOptions, Label, Name, PredictOptions, TrainOptions, VersionName
 
 Cell = float | str | bool | None
 Row = list[Cell] | dict[str, Cell]
@@ -55,6 +55,10 @@ class WhichVersion(Options):
     version: VersionName | None = Field(
         None, description="By default `production` if there is one, and otherwise the latest."
     )
+
+
+class WhichModel(WhichVersion):
+    model: Name
 
 
 class MemberBallot(TypedDict):
@@ -138,3 +142,46 @@ class JobList(TypedDict):
 
 class Status(TypedDict):
     status: str
+
+
+class ServerMetadata(TypedDict):
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class Live(TypedDict):
+    live: bool
+
+
+class LiveAndReady(Live):
+    ready: bool
+
+
+class ModelReady(TypedDict):
+    name: str
+    ready: bool
+
+
+class SplitFrame(TypedDict):
+    data: list[list[Cell]]
+    columns: NotRequired[list[str | int]]
+    index: NotRequired[list[Any]]
+
+
+class InvocationRequest(Options):
+    """Exactly one of the four forms of rows. `params` takes what the query does."""
+
+    model_config = _examples({"inputs": [[3.0, 5.5]], "params": {"model": "flowers"}}) | {
+        "extra": "ignore"
+    }
+    dataframe_split: SplitFrame | None = None
+    dataframe_records: list[dict[str, Cell]] | None = None
+    instances: list[Row] | None = None
+    inputs: list[Row] | dict[str, list[Cell]] | None = None
+    params: dict[str, Any] | None = None
+
+
+class InvocationReply(TypedDict):
+    predictions: list[Label | list[float] | None]
+    warnings: NotRequired[list[Notice]]
