@@ -1,0 +1,1 @@
+"""A fitted scikit-learn classifier to plain numbers. Only the command line may use this."""
