@@ -2,21 +2,24 @@
 
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from service import __version__
+from service.cli import importing, models, predict, serve, train
+from service.cli.display import tell
 from service.errors import Problem
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-RegistryOption = Annotated[
-    str | None,
-    typer.Option(
-        help="A folder, or s3://bucket/prefix.", envvar="JURYBOX_REGISTRY", show_default="models"
-    ),
-]
+app.command(
+    epilog="Each option is also a variable: --port is JURYBOX_PORT. So are keys and limits."
+)(serve.serve)
+app.command(epilog="Example: jurybox train iris.csv --target species --model iris")(train.train)
+app.command(epilog="Example: jurybox predict new.csv --model iris -o out.parquet")(predict.predict)
+app.command()(models.models)
+app.command("import")(importing.import_model)
+app.command()(serve.openapi)
 
 
 def _show_version(wanted: bool) -> None:
@@ -34,47 +37,9 @@ def jurybox(
     """Turn a table into an evaluated, versioned classifier, and serve it."""
 
 
-@app.command(
-    epilog="Each option is also a variable: --port is JURYBOX_PORT. So are keys and limits."
-)
-def serve(
-    host: Annotated[str | None, typer.Option(help="The address.", show_default="127.0.0.1")] = None,
-    port: Annotated[int | None, typer.Option(help="The port.", show_default="8000")] = None,
-    registry: RegistryOption = None,
-    workers: Annotated[
-        int | None, typer.Option(help="Serving processes.", show_default="1")
-    ] = None,
-    demo: Annotated[
-        bool | None, typer.Option("--demo", help="Train the model iris if there is none.")
-    ] = None,
-    default_model: Annotated[
-        str | None, typer.Option(help="For requests that name none.", show_default="default")
-    ] = None,
-    read_only: Annotated[
-        bool | None, typer.Option("--read-only", help="Serve, and change nothing.")
-    ] = None,
-    no_auth: Annotated[
-        bool | None, typer.Option("--no-auth", help="Ask for no key, even off loopback.")
-    ] = None,
-    dask_scheduler: Annotated[str | None, typer.Option(help="Train on this Dask cluster.")] = None,
-) -> None:
-    """Run the HTTP server."""
-    given = dict(locals())
-    from service.api.server import serve
-    from service.settings import Settings
-
-    serve(Settings.from_environment(**given))
-
-
-@app.command()
-def openapi() -> None:
-    """Print the OpenAPI document."""
-    import json
-
-    from service.api.app import create_api
-    from service.settings import Settings
-
-    print(json.dumps(create_api(Settings()).openapi(), indent=2, ensure_ascii=False))
+def _fail(message: str, status: int = 1) -> NoReturn:
+    tell(f"Error: {message}")
+    sys.exit(status)
 
 
 def main() -> None:
@@ -83,7 +48,11 @@ def main() -> None:
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     try:
-        app()
+        app()  # Typer itself ends quietly on Ctrl-C, and on a closed pipe
     except Problem as problem:
-        print(f"Error: {problem.detail}", file=sys.stderr)
-        sys.exit(1)
+        _fail(problem.detail, 2 if problem.code == "invalid_option" else 1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(f"{place}{error.strerror or error}.")
+    except MemoryError:
+        _fail("There is not enough memory.")

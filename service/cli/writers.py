@@ -1,0 +1,44 @@
+"""Writing frames one at a time, as CSV or as Parquet."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from service.cli.display import printable
+from service.errors import Problem
+from service.operations.prediction_table import to_csv
+
+Frames = Iterator[pl.DataFrame]
+
+
+def writer_for(path: Path) -> Callable[[Frames, BinaryIO], None]:
+    if (suffix := path.suffix.lower()) not in ("", ".csv", ".parquet"):
+        raise Problem("invalid_option", "The output's name must end in .csv or .parquet.")
+    return _write_parquet if suffix == ".parquet" else _write_csv
+
+
+def _write_csv(frames: Frames, file: BinaryIO) -> None:
+    for index, frame in enumerate(frames):
+        data = to_csv(frame, header=index == 0)
+        file.write(printable(data.decode()).encode() if file.isatty() else data)
+
+
+def _write_parquet(frames: Frames, file: BinaryIO) -> None:
+    first, failures = next(frames), list[BaseException]()
+
+    def source(*_: object) -> Frames:
+        yield first
+        try:
+            yield from frames
+        except Exception as error:  # polars would pass it on as mere text
+            failures.append(error)
+
+    try:
+        register_io_source(source, schema=first.schema).sink_parquet(file)
+    except pl.exceptions.PolarsError as error:
+        failures.append(OSError(f"The Parquet file cannot be written: {error}"))
+    if failures:
+        raise failures[0]
