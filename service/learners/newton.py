@@ -44,45 +44,48 @@ def newton(
     curvature: Curvature | None = None,
     is_sample: bool = False,
 ) -> Descent:
-    """Until a step would change no entry of θ by more than `tol`, or the loss stops falling.
+    """Until θ is within `tol` of the optimum, or the loss stops falling.
 
     When not `exact`, H comes from a sample of the rows (or is given), and L-BFGS corrects it by
-    the gradients seen since. It is made anew, from more rows, once slow steps have cost as much
-    as that would. With very many parameters there is no H, which leaves plain L-BFGS.
+    the gradients seen since. A new H is made only once slow steps have cost as much as it will,
+    so where it is dear the fit starts, and may end, with just its diagonal.
     """
     weight, size = objective.total_weight, _sample_size(objective)
-    is_wide = not exact and start.size > MOST_PARAMETERS
-    if exact or is_wide or start.any() or 4 * size > len(objective.rows) or is_sample:
+    if exact or start.any() or is_sample or len(objective.rows) < 10 * _start_size(objective):
         loss, gradient = objective.evaluate(start)
         descent = Descent(start, loss)
     else:
-        descent, gradient = _start_from_sample(objective, size)
+        descent, gradient = _start_from_sample(objective)
     # Without a penalty the loss can flatten while θ runs off, so it stops well above rounding.
     flat = weight * (1e-17 if objective.penalty.any() else 1e-11)
     corrections: deque[tuple[Floats, Floats, float]] = deque(maxlen=20)
-    age, is_slow, last_slope = 0, False, -np.inf
+    age, rate, last_length = 0, 0.5, 0.0
     while descent.iterations < max_iter:
-        is_stale = is_slow and age >= _passes_per_hessian(objective, size)
-        if not is_wide and (exact or is_stale or curvature is None):
-            sample = objective if exact else objective.sampled(size)
-            curvature = Curvature.of(sample.hessian(descent.theta), weight)
+        price = 0 if exact else _passes_per_hessian(objective, size)
+        if exact or (curvature is None and price < 3) or (rate > 0.15 and age >= max(price, 2)):
+            curvature = Curvature.of(
+                objective.hessian(descent.theta, None if exact else size), weight
+            )
             corrections.clear()
             age, size = 0, min(2 * size, len(objective.rows))
         step = -_solve(objective, gradient, curvature, corrections)
-        slope = float(np.vdot(gradient, step))
-        is_small = np.abs(step).max() <= tol
-        if is_small or -slope <= flat:
+        slope, length = float(np.vdot(gradient, step)), float(np.abs(step).max())
+        # Steps that shrink at this rate have length · rate / (1 − rate) left to go after this one.
+        rate = min(max(length / last_length, 0.1, rate / 4), 0.9) if last_length else 0.5
+        is_near = length * rate / (1 - rate) <= tol
+        if is_near or -slope <= flat:
             # So near the optimum the loss is quadratic, and falls by half the slope.
             descent.move_to(descent.theta + step, max(descent.loss + slope / 2, 0.0))
-            descent.converged, descent.last_step = True, None if is_small else step
+            descent.converged, descent.last_step = True, None if is_near else step
             break
         before = descent.theta
         if (moved := line_search(objective, descent, step, slope)) is None:
             break
-        shift, change = descent.theta - before, moved - gradient
-        if not exact and (bend := float(np.vdot(shift, change))) > 0:
-            corrections.append((shift, change, bend))
-        gradient, age, is_slow, last_slope = moved, age + 1, slope < 0.02 * last_slope, slope
+        if not exact:
+            shift, change = descent.theta - before, moved - gradient
+            if (bend := float(np.vdot(shift, change))) > 0:
+                corrections.append((shift, change, bend))
+        gradient, age, last_length = moved, age + 1, length
     descent.curvature = curvature
     return descent
 
@@ -112,25 +115,30 @@ def _solve(
 
 
 def _sample_size(objective: CrossEntropy) -> int:
-    """Enough rows that their Hessian is off by about √(columns / rows), a tenth."""
-    return min(len(objective.rows), max(8000, 60 * objective.free.shape[1]))
+    """A Hessian is off by about √(columns / rows): take what half a pass buys, or 30 a column."""
+    affordable = len(objective.rows) * objective.pass_cost / objective.hessian_cost / 2
+    return min(len(objective.rows), max(int(affordable), 30 * len(objective.penalty), 2000))
+
+
+def _start_size(objective: CrossEntropy) -> int:
+    return max(len(objective.rows) // 25, 40 * len(objective.penalty), 2000)
 
 
 def _passes_per_hessian(objective: CrossEntropy, size: int) -> float:
-    """From rough costs in nanoseconds."""
-    count, (_, columns) = len(objective.free), objective.rows.matrix.shape
-    products = size * count * (count + 1) / 2 * (2 * columns + 0.04 * columns**2)
-    one_pass = len(objective.rows) * count * (20 + columns)
-    return float((products + 0.015 * objective.free.size**3) / one_pass)
+    if objective.free.size > MOST_PARAMETERS:
+        return np.inf
+    factoring = 0.015 * objective.free.size**3
+    one_pass = 30_000 + len(objective.rows) * objective.pass_cost
+    return (size * objective.hessian_cost + factoring) / one_pass
 
 
-def _start_from_sample(objective: CrossEntropy, size: int) -> tuple[Descent, Floats]:
+def _start_from_sample(objective: CrossEntropy) -> tuple[Descent, Floats]:
     """A first step from θ = 0 to near a sample's optimum, if that is an improvement."""
-    sample, zero = objective.sampled(size), np.zeros(objective.free.shape)
+    sample, zero = objective.sampled(_start_size(objective)), np.zeros(objective.free.shape)
     # A mild penalty keeps the start finite where the sample alone is separable.
     mild = np.maximum(objective.penalty, objective.total_weight / len(objective.rows) * 4)
     mild[0] = 0
-    near = newton(replace(sample, penalty=mild), zero, 1e-2, 25, False, is_sample=True).theta
+    near = newton(replace(sample, penalty=mild), zero, 3e-3, 25, False, is_sample=True).theta
     descent = Descent(zero, objective.total_weight * float(np.log(max(2, len(zero)))))
     loss, gradient = objective.evaluate(near)
     if loss >= descent.loss:

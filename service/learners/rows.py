@@ -1,9 +1,10 @@
 """The rows that a learner fits, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +12,29 @@ from scipy import sparse
 from service.arrays import Floats, Ints
 from service.description import Coefficient, Fit, Notice
 from service.estimators import ClassWeight
+from service.learners.passes import moments
 from service.options import Label
-from service.scoring.scores import compiled
 from service.scoring.vote import MemberScorer
 from service.tables.labels import class_named
 from service.tables.schema import Schema
+
+
+Result = TypeVar("Result")
+
+
+def in_parts(work: Callable[[slice], Result], rows: int, cost: float, threads: int) -> list[Result]:
+    """The work on some rows, at `cost` nanoseconds each, in parts if that pays.
+
+    The parts do not depend on the number of threads, so neither does the rounding of their sum.
+    """
+    count = 1 if rows * cost < 2e6 else 4 if rows * cost < 4e7 or cost > 5000 else 8
+    parts = [slice(rows * at // count, rows * (at + 1) // count) for at in range(count)]
+    if threads == 1 or count == 1:
+        return list(map(work, parts))
+    return list(_pool(threads).map(work, parts))
+
+
+_pool = cache(ThreadPoolExecutor)
 
 
 @dataclass(frozen=True)
@@ -28,6 +47,7 @@ class Rows:
     indices: Ints
     labels: Ints  # one for each of `indices`, as are the weights
     weights: Floats
+    threads: int = 1
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -51,7 +71,16 @@ class Rows:
     @cached_property
     def scaling(self) -> tuple[Floats, Floats]:
         """Each number's weighted mean and standard deviation; 1 where it is constant."""
-        mean, variance = _moments(self.matrix, self.indices, self.weights, self.schema.numbers)
+        # With d = x − x₀, mean = x₀ + E[d] and variance = E[d²] − E[d]², which keeps the digits.
+        origin = self.matrix[self.indices[0], : self.schema.numbers].copy()
+        sums = in_parts(
+            lambda part: moments(self.matrix, self.indices[part], self.weights[part], origin),
+            len(self),
+            len(origin),
+            self.threads,
+        )
+        first, second = np.sum(sums, axis=0) / self.weights.sum()
+        mean, variance = origin + first, second - first**2
         return mean, np.where(variance > 1e-28 * mean**2, np.sqrt(np.abs(variance)), 1.0)
 
     def expanded(self, center: Floats, scale: Floats, dtype: type[Any]) -> Any:
@@ -81,18 +110,3 @@ class Fitted:
     coefficients: list[Coefficient] | None = None
     coefficients_note: str | None = None
     curvature: Any = None  # a logistic fit's last Hessian, for a neighbouring fit to start with
-
-
-@compiled("UniTuple(f8[::1], 2)(f8[:, ::1], i8[::1], f8[::1], i8)")
-def _moments(matrix: Floats, indices: Ints, weights: Floats, numbers: int) -> tuple[Floats, Floats]:
-    """mean = x₀ + E[d] and variance = E[d²] − E[d]², where d = x − x₀ keeps the digits."""
-    origin = matrix[indices[0], :numbers].copy()
-    first, second = np.zeros(numbers), np.zeros(numbers)
-    for at in range(len(indices)):
-        row, weight = np.uint64(indices[at]), weights[at]
-        for column in range(numbers):
-            offset = matrix[row, column] - origin[column]
-            first[column] += weight * offset
-            second[column] += weight * offset * offset
-    first /= weights.sum()
-    return origin + first, second / weights.sum() - first**2

@@ -16,12 +16,12 @@ from service.tables.schema import Schema
 _FLOAT32_ROUNDING = 2.5e-7
 
 
-def fit_trees(options: Tree | Forest, rows: Rows, threads: int) -> Fitted:
+def fit_trees(options: Tree | Forest, rows: Rows) -> Fitted:
     shared = options.model_dump(
         include={"max_depth", "criterion", "min_samples_leaf", "random_state"}
     )
     if isinstance(options, Forest):
-        model = RandomForestClassifier(options.n_estimators, n_jobs=threads, **shared)
+        model = RandomForestClassifier(options.n_estimators, n_jobs=rows.threads, **shared)
     else:
         model = DecisionTreeClassifier(**shared)
     center, scale = _robust_scaling(rows)

@@ -14,7 +14,7 @@ from service.options import Reading
 from service.settings import Settings
 from service.tables.numbers import Notation, Numbers, mark_seen, read_numbers
 from service.tables.table import Table, Translate
-from service.tables.text import PADDING, spelling
+from service.tables.text import spelling
 
 _EXACT_INTEGERS = 2**53
 
@@ -184,5 +184,3 @@ def frame_of_cells(table: Table, positions: Sequence[int]) -> FrameTable:
     return framed
 
 
-def blank(columns: pl.Expr) -> pl.Expr:
-    return columns.is_null() | (columns.str.strip_chars(PADDING) == "")

@@ -7,7 +7,7 @@ from statistics import median_high
 import polars as pl
 
 from service.errors import Problem, quoted
-from service.tables.frame import FrameTable, blank
+from service.tables.frame import FrameTable
 from service.tables.text import PADDING
 
 _NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9]")
@@ -47,8 +47,8 @@ def without_clutter(pieces: Iterator[FrameTable]) -> Iterator[FrameTable]:
     last = None
     for piece in pieces:
         # Looking at one column first spares a pass over the others.
-        if piece.frame.select(blank(pl.first()).any()).item():
-            kept = piece.frame.select(~pl.all_horizontal(blank(pl.all()))).to_series()
+        if piece.frame.select(_blank(pl.first()).any()).item():
+            kept = piece.frame.select(~pl.all_horizontal(_blank(pl.all()))).to_series()
             piece = piece.rows(kept.arg_true().to_numpy().astype(int))
         if piece.height:
             _refuse_repeated_header(piece)
@@ -62,6 +62,11 @@ def without_clutter(pieces: Iterator[FrameTable]) -> Iterator[FrameTable]:
         )
     _refuse_total(last)
     yield last
+
+
+def _blank(cells: pl.Expr) -> pl.Expr:
+    """Empty, or only the dashes of a rule."""
+    return cells.is_null() | (cells.str.strip_chars(PADDING + "-") == "")
 
 
 def _refuse_repeated_header(table: FrameTable) -> None:

@@ -5,11 +5,11 @@ from math import inf
 
 import polars as pl
 
-from service.tables.text import MISSING_MARKS, PADDING
+from service.tables.text import MISSING_MARKS, NARROW, PADDING
 
 WORKBOOK = ""  # as a separator: its numbers have points, whatever mark its text has
 _SPACERS = "[ '’\u00a0\u202f\u2009]"
-_WIDE = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%"}
+_WIDE = {chr(wide): chr(narrow) for wide, narrow in NARROW.items()}
 _CURRENCY = r"(?:(?:R|US)?\p{Sc}|USD|EUR|GBP|CHF)"
 
 

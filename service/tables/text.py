@@ -14,6 +14,7 @@ MISSING_MARKS = frozenset(
     | {"", "?", "-", "--", "–", "—", "."}
 )
 PADDING = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
+NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # Ａ and １ to A and 1
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]0+")
 _DECIMAL = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]([0-9]*[1-9])0*")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -32,8 +33,8 @@ def spelling(cell: Any) -> str:
 
 
 def folded(cell: Any) -> str:
-    """The spelling without letter case, doubled spaces, or a number's trailing zeros."""
-    text = " ".join(spelling(cell).casefold().split())
+    """The spelling without letter case or width, doubled spaces, or a number's trailing zeros."""
+    text = " ".join(spelling(cell).translate(NARROW).casefold().split())
     return f"{number[1]}.{number[2]}" if (number := _DECIMAL.fullmatch(text)) else text
 
 

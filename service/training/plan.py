@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -56,10 +56,10 @@ def carry_out(
     dataset: Dataset, task: Task, threads: int = 1, between_fits: Callable[[], None] = lambda: None
 ) -> list[Outcome]:
     """`between_fits` may raise, to stop."""
-    rows, near, outcomes = dataset.rows(task.held), task.near, []
+    rows, near, outcomes = replace(dataset.rows(task.held), threads=threads), task.near, []
     for voter in task.voters:
         between_fits()
-        near = _fit(voter, rows, task.held is None, near, threads)
+        near = _fit(voter, rows, task.held is None, near)
         converged = all(each["code"] != "not_converged" for each in near.notices)
         if task.held is None:
             outcomes.append(Outcome(converged, None, near))
@@ -69,7 +69,7 @@ def carry_out(
     return outcomes
 
 
-def _fit(voter: Voter, rows: Rows, final: bool, near: Fitted | None, threads: int) -> Fitted:
+def _fit(voter: Voter, rows: Rows, final: bool, near: Fitted | None) -> Fitted:
     seed = ((voter.options.random_state or 0) + voter.nth) % 2**32
     options = voter.options.model_copy(update={"random_state": seed})
     if options.subsample < 1:
@@ -79,7 +79,7 @@ def _fit(voter: Voter, rows: Rows, final: bool, near: Fitted | None, threads: in
         return fit_logistic(options, rows, final, near)
     if isinstance(options, Knn):
         return fit_neighbours(options, rows)
-    return fit_trees(options, rows, threads)
+    return fit_trees(options, rows)
 
 
 def _stratified_share(labels: Ints, share: float, generator: np.random.Generator) -> Ints:

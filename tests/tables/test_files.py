@@ -44,6 +44,7 @@ SAVED = {
     "space before quotes": CLEAN.replace(",Köln", ', "Köln"'),
     "blank lines": "\n" + CLEAN.replace("\n", "\n\n"),
     "empty rows": CLEAN + ",,\n , ,\n",
+    "a rule under the header": CLEAN.replace("y\n", "y\n---,-,\n"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "rows end in a separator": CLEAN.replace("a\n", "a,\n").replace("b\n", "b,\n"),
     "header ends in a separator": CLEAN.replace("y\n", "y,\n"),

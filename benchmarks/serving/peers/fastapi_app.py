@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 import orjson
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel
 
 from benchmarks.serving.models import Rows
@@ -27,7 +27,8 @@ def add_route(app: FastAPI, model: str, predict: Predictor) -> None:
     schema = Records if model == "records" else Numbers
 
     @app.post(f"/{model}")
-    async def predict_proba(body: schema) -> Response:  # async, which saves a hop to a thread
+    async def predict_proba(request: Request) -> Response:  # async, which saves a hop to a thread
+        body = schema.model_validate_json(await request.body())  # as pydantic advises for speed
         reply = {"probabilities": np.ascontiguousarray(predict(body.X))}
         content = orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
         return Response(content, media_type="application/json")
