@@ -24,10 +24,13 @@ from service.api.gateway import Gateway
 from service.api.logs import logger
 from service.api.meter import Meter
 from service.api.routes import (
+    columns,
     health,
     mlflow,
     models,
     open_inference,
+    pages,
+    plots,
     predicting,
     training,
     vote_error,
@@ -39,9 +42,19 @@ from service.jobs.process import ProcessPool
 from service.jobs.queue import JobQueue
 from service.registry.registry import Registry
 from service.settings import Settings
+from service.web.gallery import Gallery
 
 _DIRECT = [predicting.router, open_inference.router, mlflow.router]
-_ROUTERS = [training.router, *_DIRECT, vote_error.router, models.router, health.router]
+_ROUTERS = [
+    training.router,
+    columns.router,
+    *_DIRECT,
+    vote_error.router,
+    models.router,
+    plots.router,
+    pages.router,
+    health.router,
+]
 
 
 def create_api(settings: Settings) -> FastAPI:
@@ -85,14 +98,15 @@ async def _lifespan(settings: Settings, api: FastAPI) -> AsyncIterator[dict[str,
         logger.info("job", extra={"fields": told | {"code": job.error and job.error.code}})
 
     jobs, batches = JobQueue(registry, settings, finished), ProcessPool(2, settings.max_memory)
-    service = Service(settings, registry, jobs, batches, meter, scratch)
+    gallery = Gallery(scratch / "plots", settings.max_memory)
+    service = Service(settings, registry, jobs, batches, gallery, meter, scratch)
     _mark_when_stopping(service)
     # What is loaded by now lives for good, and need not lengthen every garbage collection.
     gc.freeze()
     loop = asyncio.get_running_loop()
     loop.call_later(1, loop.run_in_executor, None, _load_file_readers)
     yield {"service": service}
-    await asyncio.gather(*map(asyncio.to_thread, (jobs.close, batches.close)))
+    await asyncio.gather(*map(asyncio.to_thread, (jobs.close, batches.close, gallery.close)))
 
 
 def _mark_when_stopping(service: Service) -> None:

@@ -10,6 +10,7 @@ from service.jobs.process import ProcessPool
 from service.jobs.queue import JobQueue
 from service.registry.registry import Registry
 from service.settings import Settings
+from service.web.gallery import Gallery
 
 
 @dataclass
@@ -18,6 +19,7 @@ class Service:
     registry: Registry
     jobs: JobQueue
     batches: ProcessPool  # for bodies too large to parse beside other requests
+    gallery: Gallery
     meter: Meter
     scratch: Path  # shared by this server's workers, and removed when it stops
     is_stopping: bool = False
