@@ -55,6 +55,8 @@ def report_of(
     return {
         "told": told,
         "history": catalogue.list_versions(registry, name),
+        # Columns left out are routine, and must not bury the rest.
+        "warnings": sorted(told["warnings"], key=lambda each: each["code"] == "column_ignored"),
         "scores": _scores(told.get("evaluation", {})),
         "pictures": _pictures(found),
         "axes": None if why_not(stored, "boundary") else choose_axes(stored, None, None),

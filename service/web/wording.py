@@ -45,7 +45,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def candidate(params: dict[str, Any]) -> str:
-    """A search's point in a few words: `C=0.1`, or `vote: logistic C=1 + forest`."""
+    """A search's point in a few words: `C=0.1`, or `vote of logistic C=1, forest`."""
 
     def brief(estimator: dict[str, Any]) -> str:
         if "members" in estimator:

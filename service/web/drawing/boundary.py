@@ -34,7 +34,7 @@ def boundary(stored: Stored, options: PlotOptions) -> Figure:
         note += f" The line is at the threshold, {model.threshold:.3g}."
     across = 2 if options.narrow or len(members) < 3 else 3 if len(members) in (3, 5, 6, 9) else 4
     rows = rows_for(len(members), across)
-    heights = [rows * (2.0 if options.narrow else 2.3), 6.4 if options.narrow else 3.5]
+    heights = [rows * (1.8 if options.narrow else 2.2), 6.0 if options.narrow else 3.3]
     figure = sheet("Decision boundary", note, width, sum(heights))
     whole = figure.add_gridspec(2, height_ratios=heights) if members else figure.add_gridspec(1)
 

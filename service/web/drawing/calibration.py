@@ -36,7 +36,7 @@ def calibration(stored: Stored, options: PlotOptions) -> Figure:
         )
     count = bool(bins) + has_sigmoid(stored)
     across = 1 if options.narrow else count
-    height = 3.7 if count == 1 else 3.2 * count / across
+    height = 3.4 if count == 1 else 3.0 * count / across
     figure = sheet("Calibration", note, FULL if across == 2 else HALF, height)
     grid = panels(figure, count, across)
     if bins:

@@ -17,10 +17,10 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from service.scoring.model import Model
 from service.web.wording import as_typed
 
-HALF, FULL = 4.7, 9.8  # inches: half a page or a phone, and a whole page
+HALF, FULL = 4.4, 9.2  # inches: half a page or a phone, and a whole page
 INK, MUTED, FAINT = "#1c2733", "#566573", "#aab4be"
 # Okabe and Ito's colours, which stay apart for colour-blind readers. Shapes differ as well.
-_COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a6f00", "#555555"]
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a6f00", "#555555"]
 _MARKERS = "o^sDvPX"
 _DASHES = ["-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1))]
 _NOT_XML = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
@@ -56,7 +56,7 @@ _STYLE: dict[Any, Any] = {
 
 
 def colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
+    return COLOURS[index % len(COLOURS)]
 
 
 def marker(index: int) -> str:
@@ -133,6 +133,7 @@ def diagonal(axes: Axes) -> Artist:
     """Set the panel up for two rates, and draw the line where they are equal."""
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axes.grid()
+    axes.locator_params(nbins=6, steps=[1, 2, 5, 10])
     return axes.plot([0, 1], [0, 1], color=FAINT, linestyle=(0, (3, 3)), linewidth=1.1)[0]
 
 

@@ -10,6 +10,7 @@ from service.web.drawing.canvas import (
     HALF,
     INK,
     MUTED,
+    class_name,
     colour,
     legend_below,
     marker,
@@ -31,7 +32,7 @@ def coefficients(stored: Stored, options: PlotOptions) -> Figure:
     terms = sorted(
         by_term,
         key=lambda term: -max(abs(row["estimate"]) for row in by_term[term]) * steps.get(term, 1),
-    )[: _MOST_TERMS if len(shown) < 4 else _MOST_TERMS // 2]
+    )[: _MOST_TERMS if len(shown) == 1 else _MOST_TERMS // 2]
 
     note = "Each term's effect, largest first."
     if steps:
@@ -43,11 +44,11 @@ def coefficients(stored: Stored, options: PlotOptions) -> Figure:
     if len(shown) < len(labels):
         note += f" Only the first {len(shown)} classes are drawn."
     width = FULL if is_wide(stored, "coefficients") and not options.narrow else HALF
-    height = max(1.4, 0.7 + len(terms) * (0.16 + 0.07 * len(shown)))
+    height = max(1.4, 0.7 + len(terms) * min(0.44, 0.16 + 0.07 * len(shown)))
     figure = sheet("Coefficients", note, width, height)
     axes, entries = figure.add_subplot(), {}
     for place, term in enumerate(terms):
-        step = steps.get(term, 1)
+        step = steps.get(term) or 1
         if place % 2 == 0:
             axes.axhspan(place - 0.5, place + 0.5, color="#f5f7f9", linewidth=0, zorder=0)
         for row in by_term[term]:
@@ -59,7 +60,9 @@ def coefficients(stored: Stored, options: PlotOptions) -> Figure:
             [dot] = axes.plot(row["estimate"] * step, level, marker(index), color=colour(index))
             entries[index] = dot, short(row["class"])
     names = [
-        f"{short(term, 22)} (+{wording.figure(steps[term])})" if term in steps else short(term, 28)
+        f"{short(term, 22)} (+{wording.figure(steps[term] or 1)})"
+        if term in steps
+        else short(term, 28)
         for term in terms
     ]
     axes.set_yticks(range(len(terms)), names)
@@ -87,6 +90,6 @@ def _steps(stored: Stored) -> dict[str, float]:
         return {}
     spreads = sample.matrix[:, : schema.numbers].std(axis=0).tolist()
     return {
-        feature.name: float(f"{spread:.2g}") or 1.0
+        feature.name: float(f"{spread:.2g}")
         for feature, spread in zip(schema.ordered, spreads, strict=False)
     }

@@ -13,13 +13,13 @@ from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, Normalize, 
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from service.arrays import Floats, IntVector
+from service.arrays import Floats, IntVector, Mask
 from service.registry.format import Stored
 from service.scoring.model import Model
 from service.scoring.scores import Scores, joined
 from service.tables.dates import iso_date
 from service.tables.schema import Feature
-from service.web.drawing.canvas import INK, class_name, colour, marker, short
+from service.web.drawing.canvas import COLOURS, INK, class_name, colour, marker, short
 from service.web.plots import PlotOptions
 from service.web.wording import counted, figure
 
@@ -60,7 +60,7 @@ class Scale:
         """Where to score: evenly along a number, and just inside the edges of each band."""
         if self.terms is None:
             return np.linspace(*self.limits, count)
-        return (np.arange(len(self.terms))[:, None] + np.array([-0.499, 0.499])).ravel()
+        return np.ravel([(band - 0.499, band + 0.499) for band in range(len(self.terms))])
 
     def cells(self, places: Floats) -> Floats:
         if self.terms is None:
@@ -142,7 +142,16 @@ class Plane:
     def paint_classes(self, axes: Axes, scores: Scores, threshold: float | None = None) -> None:
         for index, lead in self._leads(scores, threshold):
             axes.contourf(*self.grid, lead, [0, 2], colors=[_tinted(index, 0.2)])
+            if len(self.model.classes) > len(COLOURS) and (lead > 0).mean() > 0.02:
+                self._name_region(axes, lead > 0, class_name(self.model, index))
         self._finish(axes, scores, threshold)
+
+    def _name_region(self, axes: Axes, inside: Mask, name: str) -> None:
+        """For when colours repeat. The name goes on the region's own point nearest its middle."""
+        cells = np.argwhere(inside)
+        at = tuple(cells[np.abs(cells - cells.mean(axis=0)).sum(axis=1).argmin()])
+        box = {"facecolor": "white", "edgecolor": "none", "boxstyle": "round,pad=0.2"}
+        axes.text(self.grid[0][at], self.grid[1][at], name, ha="center", bbox=box, clip_on=True)
 
     def paint_probability(self, axes: Axes, scores: Scores) -> tuple[ScalarMappable, str]:
         """Returns the scale of the shading, and its name."""

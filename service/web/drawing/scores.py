@@ -60,7 +60,7 @@ def roc(stored: Stored, options: PlotOptions) -> Figure:
         return [_curve(axes, vote, "The vote", None), *entries]
 
     if not is_wide(stored, "roc"):
-        figure = sheet("ROC curve", note, HALF, 3.7)
+        figure = sheet("ROC curve", note, HALF, 3.4)
         axes = _roc_panel(figure.add_subplot())
         if model.members:
             entries = by_member(axes, own[0])
@@ -77,7 +77,7 @@ def roc(stored: Stored, options: PlotOptions) -> Figure:
             _legend_inside(axes, entries)
         return figure
     across = 1 if options.narrow else 2 if len(own) == 4 else 3
-    height = 3.1 * rows_for(len(own), across)
+    height = 2.9 * rows_for(len(own), across)
     figure = sheet("ROC curves", note, HALF if options.narrow else FULL, height)
     for axes, vote in zip(panels(figure, len(own), across), own, strict=True):
         _legend_inside(axes, by_member(_roc_panel(axes), vote))
@@ -109,7 +109,7 @@ def confusion(stored: Stored, options: PlotOptions) -> Figure:
     note += " Shaded by the share of each true class."
     if model.threshold is not None:
         note += f" The threshold is {model.threshold:.3g}."
-    figure = sheet("Confusion matrix", note, HALF, 3.7)
+    figure = sheet("Confusion matrix", note, HALF, 3.4)
     axes, shades = (
         figure.add_subplot(),
         LinearSegmentedColormap.from_list("", ["#f3f7fa", "#005a8f"]),
@@ -147,7 +147,7 @@ def search(stored: Stored, options: PlotOptions) -> Figure:
     note = "Means over folds, ± one standard deviation. The top one was chosen."
     if len(ranked) < len(found["candidates"]):
         note += f" These are the best {len(ranked)} of {len(found['candidates']):,}."
-    names = [wrapped(short(wording.candidate(each["params"]), 90), 36) for each in ranked]
+    names = [wrapped(short(wording.candidate(each["params"]), 90), 34) for each in ranked]
     step = 0.1 + 0.14 * max(map(len, names), default=1)
     figure = sheet("Search", note, HALF, max(2.2, 0.7 + step * len(ranked)))
     axes = figure.add_subplot()

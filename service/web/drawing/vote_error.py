@@ -40,7 +40,7 @@ def vote_error(options: ErrorPlotOptions, registry: Registry, settings: Settings
         note += " The curve is for equal voters whose mistakes are independent."
     if voters % 2 == 0:
         note += f" A tie counts as {_TIES[options.ties]}."
-    figure = sheet("Ensemble error", note, HALF, 3.3)
+    figure = sheet("Ensemble error", note, HALF, 3.1)
     axes, rates = figure.add_subplot(), np.linspace(0, reach, 101).tolist()
     [curve] = axes.plot(rates, error_at(rates), color=colour(0))
     entries = [(curve, f"A vote of {voters:,}"), (diagonal(axes), "One voter")]

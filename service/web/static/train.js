@@ -2,6 +2,8 @@
 
 import { $, $$, call, columnsOf, element, filled, json, onSubmit, reporting } from "./common.js";
 
+const LARGE = 5e6; // bytes
+
 function nameFor(file) {
   const plain = file.name.replace(/\..*/, "").normalize("NFKD").replace(/\p{M}/gu, "");
   return plain.replace(/[^\w-]+/g, "-").replace(/^[_-]+|-+$/g, "").slice(0, 64) || "default";
@@ -40,13 +42,19 @@ async function runJob(form) {
   const [body, upload] = [filled(form), new AbortController()];
   body.set("wait", "false");
   showProgress({ stage: "sending the file" });
-  $("#cancel").onclick = () => upload.abort();
+  // A small file may have arrived already, and then only its job can be cancelled.
+  let isUnwanted = false;
+  $("#cancel").onclick = () => {
+    isUnwanted = true;
+    if (body.get("file").size > LARGE) upload.abort();
+  };
   let job = await json("/train", { method: "POST", body, signal: upload.signal }).catch((error) => {
     if (error.name !== "AbortError") throw error;
   });
   if (!job) return null;
   const url = `/jobs/${job.id}`;
   $("#cancel").onclick = () => reporting(form, () => call(url, { method: "DELETE" }));
+  if (isUnwanted) await $("#cancel").onclick();
   while (["queued", "running"].includes(job.state)) {
     showProgress(job.progress);
     await new Promise((resolve) => setTimeout(resolve, 250));
