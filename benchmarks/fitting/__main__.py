@@ -13,12 +13,7 @@ from benchmarks.environments import environment
 from benchmarks.fitting.ours import fitter
 from benchmarks.fitting.problems import NAMES, make
 from benchmarks.table import markdown
-
-
-def timed(work):
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+from benchmarks.timing import timed
 
 
 def race(name: str) -> tuple[list[str], float]:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from service.arrays import Floats, Ints
-from service.scoring.scores import compiled
+from service.compiled import compiled
 
 _ROWS = "f8[:, ::1], i8[::1], "  # the matrix, and which of its rows
 

@@ -18,7 +18,6 @@ from service.scoring.vote import MemberScorer
 from service.tables.labels import class_named
 from service.tables.schema import Schema
 
-
 Result = TypeVar("Result")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from service.arrays import Floats, Mask
 from service.description import Notice, notice
-from service.errors import quoted
+from service.errors import Problem, quoted
 from service.operations.operation import Tally
 from service.scoring.model import Model
 from service.scoring.scores import Scores
@@ -47,10 +47,22 @@ class Predicted:
             if table.names
             else self.model.inputs.layout(table.width)
         )
-        return {name: table.cells(columns.position(name, "keep")) for name in names}
+        kept = {name: table.cells(columns.position(name, "keep")) for name in names}
+        for name, cells in kept.items():
+            if not set(map(type, cells)) <= {str, type(None)} and any(map(_is_unfit, cells)):
+                raise Problem(
+                    "invalid_rows",
+                    f"keep cannot copy column {quoted(name)} exactly: it holds a list, an object "
+                    "or a number of over 63 bits. Send it as text.",
+                )
+        return kept
 
     def by_class(self, values: Floats, prefix: str) -> dict[str, Floats]:
         return {f"{prefix}_{label}": values[:, at] for at, label in enumerate(self.model.classes)}
+
+
+def _is_unfit(cell: Any) -> bool:
+    return type(cell) in (list, dict) or (type(cell) in (int, float) and abs(cell) >= 2**63)
 
 
 def predict(

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from service.description import notice
-from service.errors import Problem
 from service.operations.explain import can_explain, explanations
 from service.operations.operation import Answer, Query, Tally, Write, to_json
 from service.operations.predict import Predicted, predict, warnings_of
@@ -53,12 +52,7 @@ class Prediction:
             warnings.append(notice("no_explanation", message))
         if warnings:
             reply["warnings"] = warnings
-        try:
-            write(to_json(reply))
-        except TypeError:
-            raise Problem(
-                "invalid_rows", "keep cannot copy an integer of over 64 bits. Send it as text."
-            ) from None
+        write(to_json(reply))
         return Answer(tally=tally)
 
     def _by_row(self, piece: Predicted, options: PredictOptions, start: int) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 
 from service.arrays import FloatMatrix, Floats, FloatVector, Ints, Plain, require
-from service.scoring.scores import Scores, compiled
+from service.compiled import compiled
+from service.scoring.scores import Scores
 from service.tables.schema import Schema
 
 

@@ -1,27 +1,13 @@
 """What every scorer returns, and the rule for ties."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from service.arrays import Floats, Ints
+from service.compiled import compiled
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 ROUNDING = 1e-12  # shares of a vote that differ by less are a tie
-
-
-def compiled(signature: str, reorder: bool = False) -> Callable[[Function], Function]:
-    """Compile at import, so that no request waits for it, and keep the result on disk.
-
-    `reorder` lets sums be vectorised. The order is still fixed, whatever the batch.
-    """
-    liberties = {"contract", "reassoc"} if reorder else {"contract"}
-    decorate = numba.njit(
-        signature, cache=True, nogil=True, fastmath=liberties, error_model="numpy"
-    )
-    return cast(Callable[[Function], Function], decorate)
 
 
 class Scores(NamedTuple):

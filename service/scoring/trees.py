@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.arrays import FloatMatrix, Floats, FloatVector, IntMatrix, IntVector, Plain, require
-from service.scoring.scores import Scores, compiled, first_best
+from service.compiled import compiled
+from service.scoring.scores import Scores, first_best
 from service.tables.schema import Schema
 
 LEAF = -1
-_LANES = 8
+_LANES = 128
 
 
 class Trees(Plain):
@@ -72,30 +73,35 @@ def _walk(
     leaves: Floats,
 ) -> Floats:
     """Several walks advance together without branching, so the processor overlaps their loads."""
-    shares = np.zeros((len(matrix), leaves.shape[1]))
-    nodes, rows = np.empty(_LANES, np.uint32), np.empty(_LANES, np.uint32)
-    for start in range(0, len(matrix), 1024):  # so that the rows stay in cache for every tree
-        stop = min(start + 1024, len(matrix))
-        tree, row = 0, start
+    shares, cells = np.zeros((len(matrix), leaves.shape[1])), matrix.ravel()
+    nodes, starts = np.empty(_LANES, np.uint32), np.empty(_LANES, np.uint64)
+    rows, walking = np.empty(_LANES, np.uint64), np.empty(_LANES, np.uint32)
+    for first in range(0, len(matrix), 512):  # so that the rows stay in cache for every tree
+        stop = min(first + 512, len(matrix))
+        tree, row = 0, first
         while tree < len(roots):
             lanes = 0
             while lanes < _LANES and tree < len(roots):
-                nodes[lanes], rows[lanes] = roots[tree], row
+                nodes[lanes], walking[lanes] = roots[tree], lanes
+                rows[lanes], starts[lanes] = row, row * matrix.shape[1]
                 lanes, row = lanes + 1, row + 1
                 if row == stop:
-                    tree, row = tree + 1, start
-            moved = True
-            while moved:
-                moved = False
-                for lane in range(lanes):
+                    tree, row = tree + 1, first
+            count = lanes
+            while count:
+                still = np.uint64(0)
+                for at in range(count):
+                    lane = walking[at]
                     node = nodes[lane]
                     column, threshold = steps[node, 0], thresholds[node]
-                    value, is_number = matrix[rows[lane], column], column < numbers
+                    value, is_number = cells[starts[lane] + column], column < numbers
                     right = (is_number & (value > threshold)) | (~is_number & (value == threshold))
-                    nodes[lane] = steps[node, np.uint32(1 + right)]
-                    moved |= nodes[lane] != node
-            for lane in range(lanes):
-                for index in range(leaves.shape[1]):
+                    node = steps[node, np.uint32(1 + right)]
+                    nodes[lane], walking[still] = node, lane
+                    still += np.uint64(steps[node, 1] != node)
+                count = np.int64(still)
+            for index in range(leaves.shape[1]):
+                for lane in range(lanes):
                     shares[rows[lane], index] += leaves[steps[nodes[lane], 3], index]
     shares /= len(roots)
     return shares

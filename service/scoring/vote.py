@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from service.arrays import Floats, FloatVector, Ints, Plain, require
+from service.compiled import compiled
 from service.scoring.linear import Linear
 from service.scoring.neighbours import Neighbours
-from service.scoring.scores import Scores, compiled, first_best
+from service.scoring.scores import Scores, first_best
 from service.scoring.trees import Trees
 from service.tables.schema import Schema
 

@@ -1,6 +1,7 @@
 """A table in a polars frame, whose columns are text or floats."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cached_property
 from typing import Any
 
@@ -140,13 +141,16 @@ def is_code(text: pl.Series, values: pl.Series) -> bool:
     )
 
 
-def gather(pieces: Iterable[FrameTable], settings: Settings) -> FrameTable:
+def gather(pieces: Iterable[FrameTable], keep_text: set[int], settings: Settings) -> FrameTable:
     """One table from a file's pieces. A column that is text in any piece is text in all."""
-    tables, cells = [], 0
-    for piece in pieces:
-        tables.append(piece)
-        cells += piece.height * piece.width
-        settings.check("max_memory", 20 * cells, "bytes of memory to train on these rows")
+    compacting, cells = [], 0
+    with ThreadPoolExecutor(1) as pool:  # one piece is compacted while the next is read
+        for piece in pieces:
+            cells += piece.height * piece.width
+            settings.check("max_memory", 20 * cells, "bytes of memory to train on these rows")
+            compacting.append(pool.submit(piece.compacted, keep_text))
+            wait(compacting[-2:-1])
+    tables = [each.result() for each in compacting]
     text = {
         name for table in tables for name, kind in table.frame.schema.items() if kind == pl.String
     }
@@ -182,5 +186,3 @@ def frame_of_cells(table: Table, positions: Sequence[int]) -> FrameTable:
     framed = FrameTable(frame, table.names, table.reading, np.arange(table.height), table.where)
     framed.notices = table.notices
     return framed
-
-

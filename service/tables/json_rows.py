@@ -2,11 +2,13 @@
 
 import codecs
 import re
+from functools import reduce
 from importlib.util import find_spec
-from operator import itemgetter
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
+import orjson
 from pydantic_core import from_json, to_json
 
 from service.errors import Problem
@@ -24,6 +26,10 @@ def parse_json(body: bytes, rows_key: str = "X") -> Any:
     body = body.removeprefix(codecs.BOM_UTF8)
     if len(body) > _WORTH_SIMDJSON and _HAS_SIMDJSON and (document := _with_matrix(body, rows_key)):
         return document
+    try:
+        return orjson.loads(body)
+    except ValueError:
+        pass  # pydantic's parser is slower, but takes the NaN that Python writes for a gap
     try:
         return from_json(body)
     except ValueError as error:
@@ -69,7 +75,7 @@ def table_of(rows: Any, reading: Reading) -> Table:
         )
     kind = type(rows[0])
     if kind is not list and kind is not dict:
-        return CellTable([rows], None, reading)
+        return CellTable(rows, len(rows), None, reading)
     if len(rows) > 1 and set(map(type, rows)) != {kind}:
         row = next(index for index, each in enumerate(rows) if type(each) is not kind)
         expected = "an array" if kind is list else "an object"
@@ -83,14 +89,16 @@ def table_of(rows: Any, reading: Reading) -> Table:
             "invalid_rows",
             f"Row {row + 1} (X[{row}]) has {len(rows[row])} values, but row 1 has {len(rows[0])}.",
         )
-    return CellTable(rows, None, reading)
+    return CellTable(reduce(iadd, rows, []), len(rows[0]), None, reading)
 
 
 def _records(records: list[dict[str, Any]], even: bool, reading: Reading) -> Table:
     names = tuple(records[0])
     if even and len(names) > 1:
         try:
-            return CellTable(list(map(itemgetter(*names), records)), names, reading)
+            return CellTable(
+                reduce(iadd, map(itemgetter(*names), records), []), len(names), names, reading
+            )
         except KeyError:
             pass
     # The records differ in their keys. Keys that differ only in case are one column,
@@ -108,7 +116,8 @@ def _records(records: list[dict[str, Any]], even: bool, reading: Reading) -> Tab
         raise Problem("invalid_rows", "The records share too few keys to be the rows of one table.")
     placed = [{positions[key]: cell for key, cell in record.items()} for record in records]
     everywhere = range(len(columns))
-    table = CellTable([list(map(row.get, everywhere)) for row in placed], tuple(columns), reading)
+    cells = [row.get(position) for row in placed for position in everywhere]
+    table = CellTable(cells, len(columns), tuple(columns), reading)
     for position in everywhere:
         if lacking := [index for index, row in enumerate(placed) if position not in row]:
             table.absent[position] = lacking

@@ -2,8 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from itertools import chain
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -92,26 +90,32 @@ class MatrixTable(Table):
 
 
 class CellTable(Table):
-    """Rows of Python values, all of one length."""
+    """Python values, row after row in one list."""
 
     def __init__(
-        self, rows: Sequence[Sequence[Any]], names: tuple[str, ...] | None, reading: Reading
+        self, cells: list[Any], width: int, names: tuple[str, ...] | None, reading: Reading
     ) -> None:
-        super().__init__(names, len(rows), len(rows[0]), reading)
-        self._rows = rows
+        super().__init__(names, len(cells) // width, width, reading)
+        self._cells = cells
 
     def cell(self, row: int, position: int) -> Any:
-        return self._rows[row][position]
+        return self._cells[row * self.width + position]
 
     def cells(self, position: int) -> list[Any]:
-        return [row[position] for row in self._rows]
+        return self._cells[position :: self.width]
 
     def numbers(self, positions: Sequence[int]) -> Floats:
-        picked = map(itemgetter(*positions), self._rows)
-        flat = list(chain.from_iterable(picked) if len(positions) > 1 else picked)
-        if _NUMBER_TYPES.issuperset(map(type, flat)):
+        cells, is_all = self._cells, positions == range(self.width)
+        if not is_all:
+            cells = []
+            for position in positions:
+                cells += self._cells[position :: self.width]
+        if _NUMBER_TYPES.issuperset(map(type, cells)):
             try:
-                return np.array(flat, np.float64).reshape(self.height, -1)
+                values = np.fromiter(cells, np.float64, len(cells))
             except OverflowError:
                 pass  # an integer past any float: as text it is reported like other bad cells
+            else:
+                shape = self.height, -1
+                return values.reshape(shape) if is_all else values.reshape(shape, order="F").copy()
         return self.as_frame(positions).numbers(positions)

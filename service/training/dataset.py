@@ -41,7 +41,7 @@ def prepare(
     roles = Roles.of([first.name(at) for at in range(first.width)], options, like)
     if isinstance(first, FrameTable):
         files = (each.as_frame(()) for each in chain([first], pieces))
-        table = gather((each.compacted(roles.as_text) for each in files), settings)
+        table = gather(files, roles.as_text, settings)
         source: Table = table
     else:
         table, source = first.as_frame(roles.needed), first

@@ -105,7 +105,8 @@ def _split(labels: Ints, groups: Ints | None, count: int, seed: int | None) -> l
             ]
     splitter = kind(count, shuffle=seed is not None, random_state=seed)
     with warnings.catch_warnings(action="ignore"):
-        return [test for _, test in splitter.split(labels, labels, groups)]
+        narrow = labels.astype(np.min_scalar_type(labels.max()))  # which numpy sorts far faster
+        return [test for _, test in splitter.split(narrow, narrow, groups)]
 
 
 def hold_out(labels: Ints, groups: Ints | None, share: float, seed: int) -> tuple[Ints, Ints]:

@@ -14,7 +14,7 @@ from service.learners.logistic import fit_logistic, starts_warm
 from service.learners.neighbours import fit_neighbours
 from service.learners.rows import Fitted, Rows
 from service.learners.trees import fit_trees
-from service.scoring.scores import Scores
+from service.scoring.scores import Scores, joined
 from service.training.candidates import Voter
 from service.training.folds import Dataset
 
@@ -64,8 +64,9 @@ def carry_out(
         if task.held is None:
             outcomes.append(Outcome(converged, None, near))
         else:
-            scores = near.scorer.score(rows.matrix[task.held], dataset.schema.numbers)
-            outcomes.append(Outcome(converged, scores, None))
+            blocks = np.array_split(task.held, 1 + len(task.held) * rows.matrix.shape[1] // 2**18)
+            parts = [near.scorer.score(rows.matrix[each], rows.schema.numbers) for each in blocks]
+            outcomes.append(Outcome(converged, joined(parts), None))
     return outcomes
 
 

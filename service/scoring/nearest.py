@@ -1,0 +1,226 @@
+"""Finding a row's k nearest stored rows.
+
+d(a, b)^p = Σ |a_j − b_j|^p over scaled numbers, plus 2 for each category that differs, which is
+the Minkowski distance between one-hot rows. Of equally near rows, the earlier wins.
+
+Euclidean distances in float32, to boxes of rows and then to rows, rule out most rows quickly.
+They are trusted only beyond their rounding: every choice is made on the distance itself.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.arrays import Floats, Ints
+from service.compiled import compiled
+
+Singles = NDArray[np.float32]
+_BLOCK_ROWS = 160
+_GROUP = 64  # rows that search together, so that a block is read from memory once a group
+_EQUAL = 1 + 1e-10  # distances within this ratio are equal but for rounding
+
+
+class Index(NamedTuple):
+    """The stored rows, halved by their widest column until they are blocks of near rows."""
+
+    points: Floats  # scaled
+    origin: Floats  # taken off before rounding to float32
+    radius: float  # of the points about the origin
+    blocks: Singles  # by block, column and place
+    members: Ints  # each place's row; −1 pads
+    boxes: Singles  # each block's least and greatest value of each column
+    splits: Floats  # the column and value of each halving, in heap order
+
+
+def build_index(points: Floats, numbers: int) -> Index:
+    parts, splits = [np.arange(len(points))], []
+    while len(parts[-1]) > _BLOCK_ROWS:
+        halves = []
+        for part in parts:
+            spread = points[part[:: 1 + len(part) // 256]].std(axis=0)
+            spread[numbers:] = np.minimum(spread[numbers:], 0.7)  # any two levels are as far
+            column, middle = int(spread.argmax()), len(part) // 2
+            order = part[np.argpartition(points[part, column], middle)]
+            splits.append((column, points[order[middle], column]))
+            halves += [order[:middle], order[middle:]]
+        parts = halves
+    members = np.full((len(parts), -(-max(map(len, parts)) // 16) * 16), -1)
+    for block, part in enumerate(parts):
+        members[block, : len(part)] = part
+    origin = points.mean(axis=0)
+    origin[numbers:] = 0
+    with np.errstate(over="ignore"):
+        rounded = (points - origin).astype(np.float32)
+        radius = float(np.linalg.norm(rounded[:, :numbers], axis=1).max())
+    blocks = rounded[np.where(members < 0, members[:, :1], members)].transpose(0, 2, 1).copy()
+    boxes = np.stack([blocks.min(axis=2), blocks.max(axis=2)], axis=1)
+    return Index(points, origin, radius, blocks, members, boxes, np.reshape(splits, (-1, 2)) * 1.0)
+
+
+@compiled("b1(f8, i8, f8, i8)")
+def _before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    is_tie = (distance <= other_distance * _EQUAL) & (row < other_row)
+    return (distance * _EQUAL < other_distance) | is_tie
+
+
+@compiled("void(f8[::1], i8[::1], f8, i8)", allocates=False)
+def _offer(distances: Floats, rows: Ints, distance: float, row: int) -> None:
+    """Put a row in place of the farthest of a heap, if it is nearer."""
+    if not _before(distance, row, distances[0], rows[0]):
+        return
+    node, k = 0, len(rows)
+    while 2 * node + 1 < k:
+        child, other = 2 * node + 1, min(2 * node + 2, k - 1)
+        child += _before(distances[child], rows[child], distances[other], rows[other])
+        if not _before(distance, row, distances[child], rows[child]):
+            break
+        distances[node], rows[node] = distances[child], rows[child]
+        node = child
+    distances[node], rows[node] = distance, row
+
+
+@compiled("f8(f8[::1], f8[::1], i8, f8)", reorder=True, allocates=False)
+def _distance(a: Floats, b: Floats, numbers: int, p: float) -> float:
+    """To the power p."""
+    total = 0.0
+    if p == 2:
+        for j in range(numbers):
+            total += (a[j] - b[j]) * (a[j] - b[j])
+    elif p == 1:
+        for j in range(numbers):
+            total += abs(a[j] - b[j])
+    else:
+        for j in range(numbers):
+            total += abs(a[j] - b[j]) ** p
+    for j in range(numbers, len(a)):
+        total += 2.0 * (a[j] != b[j])
+    return total
+
+
+@compiled("f4(f4[:, ::1], f4[::1], i8)", reorder=True, allocates=False)
+def _to_box(box: Singles, point: Singles, numbers: int) -> float:
+    total, zero = np.float32(0), np.float32(0)
+    for j in range(numbers):
+        below, above = box[0, j] - point[j], point[j] - box[1, j]
+        gap = (below if below > zero else zero) + (above if above > zero else zero)
+        total += gap * gap
+    for j in range(numbers, len(point)):
+        total += np.float32(2 * ((point[j] < box[0, j]) | (point[j] > box[1, j])))
+    return total  # type: ignore[return-value]
+
+
+@compiled("void(f4[:, ::1], f4[::1], i8, f4[::1])", allocates=False)
+def _to_rows(block: Singles, point: Singles, numbers: int, squares: Singles) -> None:
+    for i in range(len(squares)):
+        squares[i] = 0
+    for j in range(0, numbers - 4, 5):  # five columns a pass spare stores
+        a, b, c, d, e = point[j], point[j + 1], point[j + 2], point[j + 3], point[j + 4]
+        for i in range(len(squares)):
+            v, w, x = block[j, i] - a, block[j + 1, i] - b, block[j + 2, i] - c
+            y, z = block[j + 3, i] - d, block[j + 4, i] - e
+            squares[i] = squares[i] + v * v + w * w + x * x + y * y + z * z
+    for j in range(numbers - numbers % 5, len(point)):
+        a = point[j]
+        for i in range(len(squares)):
+            x = block[j, i] - a
+            squares[i] += x * x if j < numbers else np.float32(2 * (x != 0))
+
+
+@compiled("f4(f8, f8, f8, i8)")
+def _reach(farthest: float, p: float, slack: float, width: int) -> float:
+    """The squared Euclidean distance, in float32, past which a row cannot be as near.
+
+    In n dimensions ‖x‖₂ ≤ ‖x‖_p · n^max(0, ½ − 1/p).
+    """
+    if p == 2:
+        euclidean = math.sqrt(farthest)
+    else:
+        euclidean = farthest ** (1 / p) * (2.0 * width) ** max(0.0, 0.5 - 1 / p)
+    return (euclidean + slack) ** 2 * (1 + 2e-7 * (width + 8)) + 1e-30
+
+
+@compiled(
+    "void(f8[:, ::1], f4[:, ::1], i8[::1], f8[::1], f8[:, ::1], i8[:, ::1], f4[::1], f4[::1], "
+    "f8[:, ::1], f4[:, :, ::1], i8[:, ::1], f4[:, :, ::1], i8, f8)",
+    allocates=False,
+)
+def _search(
+    queries: Floats,
+    rounded: Singles,
+    homes: Ints,
+    slacks: Floats,
+    heaps: Floats,
+    nearest: Ints,
+    reaches: Singles,
+    squares: Singles,
+    points: Floats,
+    blocks: Singles,
+    members: Ints,
+    boxes: Singles,
+    numbers: int,
+    p: float,
+) -> None:
+    """Each query measures its own block first, and then those whose boxes are within reach."""
+    for visit in range(-1, len(blocks)):
+        for at in range(len(nearest)):
+            block, reach = homes[at] if visit < 0 else visit, reaches[at]
+            if visit == homes[at] or _to_box(boxes[block], rounded[at], numbers) > reach:
+                continue
+            _to_rows(blocks[block], rounded[at], numbers, squares)
+            for start in range(0, len(squares), 16):
+                beyond = 0
+                for i in range(16):
+                    beyond += squares[np.uint64(start + i)] > reach
+                for i in range(start, start + 16 * (beyond < 16)):
+                    if squares[i] > reach or members[block, i] < 0:
+                        continue
+                    row = members[block, i]
+                    distance = _distance(queries[at], points[row], numbers, p)
+                    _offer(heaps[at], nearest[at], distance, row)
+                    reach = reaches[at] = _reach(heaps[at, 0], p, slacks[at], points.shape[1])
+
+
+@compiled(
+    "i8[:, ::1](f8[:, ::1], f8[::1], f8[::1], i8, f8, "
+    "f8[:, ::1], f8[::1], f8, f4[:, :, ::1], i8[:, ::1], f4[:, :, ::1], f8[:, ::1])"
+)
+def find_nearest(
+    matrix: Floats,
+    center: Floats,
+    scale: Floats,
+    k: int,
+    p: float,
+    points: Floats,
+    origin: Floats,
+    radius: float,
+    blocks: Singles,
+    members: Ints,
+    boxes: Singles,
+    splits: Floats,
+) -> Ints:
+    """Each row's k nearest, in no order. The arguments from `points` on are an Index."""
+    numbers, size, width = len(scale), min(_GROUP, len(matrix)), matrix.shape[1]
+    nearest = np.full((len(matrix), k), 2**62)
+    queries, rounded = np.empty((size, width)), np.empty((size, width), np.float32)
+    homes, slacks, heaps = np.empty(size, np.int64), np.empty(size), np.empty((size, k))
+    reaches, squares = np.empty(size, np.float32), np.empty(blocks.shape[2], np.float32)
+    for start in range(0, len(matrix), _GROUP):
+        found = nearest[start : start + _GROUP]
+        heaps[:], reaches[:] = np.inf, np.inf
+        for at in range(len(found)):
+            length, node = 0.0, 0
+            for j in range(width):
+                queries[at, j] = matrix[start + at, j]
+            for j in range(numbers):
+                queries[at, j] = (queries[at, j] - center[j]) / scale[j]
+                length += (queries[at, j] - origin[j]) ** 2
+            for j in range(width):
+                rounded[at, j] = queries[at, j] - origin[j]
+            while node < len(splits):
+                node = 2 * node + 1 + int(queries[at, int(splits[node, 0])] >= splits[node, 1])
+            homes[at], slacks[at] = node - len(splits), 1.2e-7 * (math.sqrt(length) + radius)
+        state = homes, slacks, heaps, found, reaches, squares
+        _search(queries, rounded, *state, points, blocks, members, boxes, numbers, p)
+    return nearest
