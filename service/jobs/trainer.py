@@ -1,9 +1,12 @@
 """What the training process runs. The server loads this by name, and never imports it."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import joblib
 from sklearn.datasets import load_iris
 
 from service.description import Description
+from service.errors import Problem
 from service.jobs.board import Job, Progress
 from service.jobs.process import tell
 from service.registry.format import to_bytes
@@ -11,7 +14,7 @@ from service.registry.registry import Registry
 from service.settings import Settings
 from service.tables.payload import Payload, tables
 from service.training.dataset import prepare
-from service.training.plan import Threads
+from service.training.plan import Runner, Threads
 from service.training.request import TrainRequest
 from service.training.selection import Report
 from service.training.train import train
@@ -28,10 +31,22 @@ def run(
     options, rows = request.read(settings)
     prepared = prepare(tables(rows, options, settings), options, request.like, settings)
     del rows
-    cores = settings.n_jobs or joblib.cpu_count()  # which heeds a container's quota
-    runner = Threads(min(cores, options.n_jobs) if (options.n_jobs or 0) > 0 else cores)
-    stored = train(prepared, options, settings, runner, report, request.served)
+    with _runner(settings, options.n_jobs or 0) as runner:
+        stored = train(prepared, options, settings, runner, report, request.served)
     return to_bytes(stored), stored.description
+
+
+def _runner(settings: Settings, n_jobs: int) -> AbstractContextManager[Runner]:
+    if settings.dask_scheduler is None:
+        cores = settings.n_jobs or joblib.cpu_count()  # which heeds a container's quota
+        return nullcontext(Threads(min(cores, n_jobs) if n_jobs > 0 else cores))
+    try:
+        from service.jobs.cluster import connect
+    except ModuleNotFoundError:
+        raise Problem(
+            "cluster_unavailable", "Training on Dask needs an extra: pip install 'jurybox[dask]'."
+        ) from None
+    return connect(settings.dask_scheduler)
 
 
 def train_demo(settings: Settings) -> None:
