@@ -27,7 +27,8 @@ def _most_of_memory() -> ByteSize:
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    # A key that comes from a file of secrets often ends with a newline.
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)

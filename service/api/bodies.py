@@ -1,7 +1,6 @@
 """Receiving a body within the limits: in memory if it is small, and on disk if not."""
 
 import asyncio
-import errno
 import uuid
 import zlib
 from collections.abc import AsyncIterator
@@ -17,6 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from service.api.state import service_of
 from service.errors import Problem
+from service.jobs.process import DISK_FULL, scratch_full
 from service.options import from_fields
 from service.settings import variable
 from service.tables.json_rows import parse_json
@@ -34,9 +34,12 @@ async def receive_payload(request: Request) -> Payload:
     if b";" in media_type:
         media_type, parameters = parse_options_header(media_type)
         charset = parameters.get(b"charset", b"").decode("latin-1") or None
-    if media_type == b"multipart/form-data":
-        return await _from_form(request, fields)
-    body = await _collect(request, _Arriving(request, service_of(request).settings.max_body))
+    try:
+        if media_type == b"multipart/form-data":
+            return await _from_form(request, fields)
+        body = await _collect(request, _Arriving(request, service_of(request).settings.max_body))
+    except OSError as error:
+        raise scratch_full() if error.errno in DISK_FULL else error from None
     return Payload(
         body, from_fields(fields) if fields else {}, media_type.decode("latin-1"), charset
     )
@@ -44,7 +47,7 @@ async def receive_payload(request: Request) -> Payload:
 
 async def receive_options(request: Request) -> dict[str, Any]:
     """The query, and a small JSON object in the body whatever its declared type."""
-    body = b"".join([chunk async for chunk in _Arriving(request, SMALL)])
+    body = b"".join([chunk async for chunk in _Arriving(request, SMALL, None)])
     given = parse_json(body) if body.strip() else {}
     if not isinstance(given, dict):
         raise Problem("invalid_json", "The body must be a JSON object.")
@@ -64,19 +67,19 @@ def _query(request: Request) -> list[tuple[str, str]]:
     return parse_qsl(request.scope["query_string"].decode(errors="replace"), keep_blank_values=True)
 
 
-def _too_large(what: str, limit: int, setting: str) -> Problem:
-    return Problem(
-        "body_too_large", f"{what} is past the limit of {limit:,} bytes ({variable(setting)})."
-    )
+def _too_large(what: str, limit: int, setting: str | None = None) -> Problem:
+    named = f" ({variable(setting)})" if setting else ""
+    return Problem("body_too_large", f"{what} is past the limit of {limit:,} bytes{named}.")
 
 
 class _Arriving:
     """The body's chunks, refused as soon as it is known to be too large."""
 
-    def __init__(self, request: Request, limit: int) -> None:
+    def __init__(self, request: Request, limit: int, setting: str | None = "max_body") -> None:
         self._receive, self._limit, self._size, self.is_done = request.receive, limit, 0, False
+        self._setting = setting
         if int(request.scope["header"].get(b"content-length", 0)) > limit:
-            raise _too_large("The body", limit, "max_body")
+            raise _too_large("The body", limit, setting)
 
     def __aiter__(self) -> "_Arriving":
         return self
@@ -90,7 +93,7 @@ class _Arriving:
         chunk: bytes = message.get("body", b"")
         self._size, self.is_done = self._size + len(chunk), not message.get("more_body")
         if self._size > self._limit:
-            raise _too_large("The body", self._limit, "max_body")
+            raise _too_large("The body", self._limit, self._setting)
         return chunk
 
 
@@ -116,10 +119,8 @@ async def _to_disk(path: Path, parts: list[bytes], rest: AsyncIterator[bytes]) -
                     await asyncio.to_thread(file.writelines, parts)
                     parts.clear()
             file.writelines(parts)
-    except BaseException as error:
+    except BaseException:
         path.unlink(missing_ok=True)
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise Problem("storage_full", "The disk that holds uploads (TMPDIR) is full.") from None
         raise
     return path
 
@@ -134,7 +135,8 @@ async def _unpacked(data: bytes, rest: AsyncIterator[bytes], limit: int) -> Asyn
             piece = b"" if stream.eof else stream.decompress(data, SMALL // 2)
             if (size := size + len(piece)) > limit:
                 raise _too_large("The unpacked body", limit, "max_unpacked")
-            yield piece
+            if piece:
+                yield piece
             await asyncio.sleep(0)
             data = (stream.unused_data if data or piece else b"") or stream.unconsumed_tail
             if not data and (stream.eof or not piece):
@@ -147,15 +149,26 @@ async def _unpacked(data: bytes, rest: AsyncIterator[bytes], limit: int) -> Asyn
         raise Problem("unreadable_file", "The compressed body is cut short.")
 
 
+class _FormParser(MultiPartParser):
+    """Starlette keeps the fields in memory, and limits each but not their sum."""
+
+    _held = 0
+
+    def on_part_data(self, data: bytes, start: int, end: int) -> None:
+        if self._current_part.file is None:
+            self._held += end - start
+            if self._held > SMALL:
+                raise _too_large("The text of the form's fields, other than files,", SMALL)
+        super().on_part_data(data, start, end)
+
+
 async def _from_form(request: Request, fields: list[tuple[str, str]]) -> Payload:
     async def stream() -> Any:
         async for chunk in _Arriving(request, service_of(request).settings.max_body):
             yield chunk
 
     try:
-        form = await MultiPartParser(
-            request.headers, stream(), max_files=4, max_fields=50_000
-        ).parse()
+        form = await _FormParser(request.headers, stream(), max_files=4, max_fields=50_000).parse()
     except (MultiPartException, ValueError) as error:
         raise Problem("bad_request", f"The form cannot be read: {error}") from None
     try:
@@ -163,12 +176,7 @@ async def _from_form(request: Request, fields: list[tuple[str, str]]) -> Payload
             raise Problem("invalid_rows", "A form needs one part called file: -F file=@rows.csv.")
         for name, value in form.multi_items():
             if name != "file":
-                text = (
-                    value
-                    if isinstance(value, str)
-                    else (await value.read(SMALL)).decode(errors="replace")
-                )
-                fields.append((name, text))
+                fields.append((name, value if isinstance(value, str) else await _text(value)))
         options = from_fields(fields)
         if not isinstance(file := files[0], UploadFile):
             return Payload(file.encode(), options)
@@ -181,3 +189,9 @@ async def _from_form(request: Request, fields: list[tuple[str, str]]) -> Payload
         return Payload(await _collect(request, chunks()), options, charset=charset or None)
     finally:
         await form.close()
+
+
+async def _text(option: UploadFile) -> str:
+    if (option.size or 0) > SMALL:
+        raise _too_large("An option that is sent as a file", SMALL)
+    return (await option.read()).decode(errors="replace")

@@ -14,6 +14,8 @@ from service.operations.operation import Answer, Operation
 from service.tables.payload import Payload
 
 _BRIEF = 5e6  # nanoseconds of scoring that are not worth a thread
+_FEW_ROWS = 50
+_MOST_SCORES = 5e6  # probabilities that a worker holds for one request
 _PERFORM = "service.operations.operation:perform"
 
 
@@ -27,6 +29,11 @@ async def respond(request: Request, operation: Operation) -> Response:
     )
     model, parts = version.stored.model, list[bytes]()
     rows_at_most = len(payload.body) / (4 * len(model.inputs.features))
+    # A small body can still ask a model of many classes or members for gigabytes.
+    if rows_at_most > _FEW_ROWS and (
+        rows_at_most * len(model.classes) * (1 + len(model.members)) > _MOST_SCORES
+    ):
+        return await _in_process(service, operation, payload, scratch_file(request))
     if not payload.is_json or rows_at_most * model.nanoseconds > _BRIEF:
         answer = await asyncio.to_thread(operation.answer, version, query, parts.append)
     else:

@@ -7,6 +7,8 @@ from typing import Any
 
 import orjson
 
+from service.jobs.process import Crash
+
 logger = logging.getLogger("jurybox")
 
 
@@ -19,8 +21,8 @@ class JsonLines(logging.Formatter):
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):
-            # Most errors' messages quote a value. A RuntimeError here is another process's trace.
-            line["error"] = str(error) if type(error) is RuntimeError else type(error).__name__
+            # Most errors' messages quote a value.
+            line["error"] = str(error) if isinstance(error, Crash) else type(error).__name__
             line["trace"] = "".join(traceback.format_tb(error.__traceback__))
         return orjson.dumps(line, default=str).decode()
 

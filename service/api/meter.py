@@ -20,6 +20,7 @@ from service.operations.operation import Tally
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10, 60, 600)
 _MOST_SERIES = 50_000  # a worker; later ones are not counted
+_RESERVED = 5_000  # of those, kept from the series that name a model
 _COUNTERS = {
     "requests": ("Requests answered.", "method", "route", "status"),
     "predicted_rows": ("Rows scored.", "model"),
@@ -36,17 +37,22 @@ class _Places(dict[Series, int]):
 
     def __init__(self, names: Path) -> None:
         super().__init__()
-        self._names, self._lock = names, threading.Lock()
+        self._names, self._end, self._lock = names, 0, threading.Lock()
+        names.touch()
 
     def __missing__(self, series: Series) -> int:
         with self._lock:
-            if len(self) >= _MOST_SERIES:
-                return _MOST_SERIES
+            most = _MOST_SERIES - _RESERVED * ("model" in _COUNTERS.get(series[0], ()))
+            if series in self or len(self) >= most:
+                return self.get(series, _MOST_SERIES)
+            line = orjson.dumps([len(self), *series]) + b"\n"
             try:
-                with self._names.open("ab") as file:
-                    file.write(orjson.dumps([len(self), *series]) + b"\n")
-            except OSError:  # a full disk must not fail the request that is being counted
+                with self._names.open("r+b") as file:
+                    file.seek(self._end)  # over any part of a line that a full disk left
+                    file.write(line)
+            except OSError:  # which must not fail the request that is being counted
                 return _MOST_SERIES
+            self._end += len(line)
             return self.setdefault(series, len(self))
 
 

@@ -1,12 +1,15 @@
 """Starting uvicorn."""
 
+import multiprocessing
 import os
 import secrets
 import signal
 import sys
 import tempfile
+import threading
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from service.api import logs
 from service.api.access import is_loopback
@@ -19,6 +22,9 @@ SCRATCH = "JURYBOX_SCRATCH"  # tells the workers of the folder that they share
 
 
 def serve(settings: Settings) -> None:
+    # uvicorn raises SIGTERM again once it has stopped, which would skip the clean-up below. And
+    # with no handler, a container's first process ignores the signal while it starts.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     settings = _with_key(settings)
     registry = Registry.open(settings)
     registry.names()  # so that a registry that cannot be read stops the start
@@ -26,12 +32,10 @@ def serve(settings: Settings) -> None:
         process = WarmProcess(settings.max_memory)
         process.call("service.jobs.trainer:train_demo", settings)
         process.stop()
-    # uvicorn raises SIGTERM again once it has stopped, which would skip the clean-up below.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with tempfile.TemporaryDirectory(prefix="jurybox-") as scratch:
         os.environ.update(settings.environment() | {SCRATCH: scratch})
         uvicorn.run(
-            "service.api.app:create_app",
+            f"{__name__}:_worker",
             factory=True,
             host=settings.host,
             port=settings.port,
@@ -44,14 +48,31 @@ def serve(settings: Settings) -> None:
             server_header=False,
             timeout_keep_alive=75,  # longer than load balancers keep an idle connection
             timeout_lame_duck=settings.drain_seconds,
-            timeout_worker_healthcheck=60,
+            # Also how long a worker that dies during the check goes unreplaced.
+            timeout_worker_healthcheck=20,
         )
+
+
+def _worker() -> ASGIApp:
+    from service.api.app import create_app  # which the workers' parent need not load
+
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    return create_app()
+
+
+def _stop_with_parent() -> None:
+    """Workers that outlived a killed parent would keep its port from the next server."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _with_key(settings: Settings) -> Settings:
     """The settings with a full key, made up here if the server would otherwise be left open."""
     if settings.no_auth and (settings.api_key or settings.predict_key):
         raise Problem("invalid_option", "--no-auth and a key contradict each other. Drop one.")
+    if settings.api_key and settings.api_key == settings.predict_key:
+        raise Problem("invalid_option", "JURYBOX_PREDICT_KEY must differ from JURYBOX_API_KEY.")
     if settings.api_key or settings.no_auth:
         return settings
     if is_loopback(settings.host) and not settings.predict_key:

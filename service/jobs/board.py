@@ -106,7 +106,10 @@ class Board:
             datetime.now(UTC) - datetime.fromisoformat(job.updated)
         ).total_seconds() > _SILENCE
         if is_gone and claim is None:
-            claim = "lost" if self._registry.read_only else self.claim(job.id, "lost")
+            claim = "lost"
+            with suppress(Problem):  # a registry that is read-only or full can still tell of it
+                self._registry.require_writable()
+                claim = self.claim(job.id, "lost")
         if claim == "publish" and (entry := self._registry.history(job.model).published_by(job.id)):
             job.succeed(entry.version)
         elif claim and (claim != "publish" or is_gone):
@@ -134,10 +137,15 @@ class Board:
         """Forget all but the latest jobs, once they are an hour old and finished."""
         cutoff = f"{int((time.time() - 3600) * 1000):012x}"
         for identifier in self._identifiers()[:-_KEPT][:20]:
-            with suppress(Problem):
-                if identifier < cutoff and self.get(identifier).is_finished:
-                    self._store.delete(f".jobs/{identifier}.json")
-                    self._store.delete(f".jobs/{identifier}.claim")
+            if identifier < cutoff and self._is_over(identifier):
+                self._store.delete(f".jobs/{identifier}.json")
+                self._store.delete(f".jobs/{identifier}.claim")
+
+    def _is_over(self, identifier: str) -> bool:
+        try:
+            return self.get(identifier).is_finished
+        except Problem as problem:  # a power cut can leave a record empty
+            return problem.code == "job_not_found"
 
     def _identifiers(self) -> list[str]:
         names = self._store.children(".jobs")

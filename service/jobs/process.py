@@ -1,6 +1,7 @@
 """A spawned process, kept warm, that runs functions by name."""
 
 import asyncio
+import errno
 import importlib
 import multiprocessing
 import os
@@ -12,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -20,7 +22,12 @@ from service.errors import Problem
 
 _SPAWN = multiprocessing.get_context("spawn")  # polars and obstore hang after a fork
 _WORN = 1 << 30  # bytes; a process that holds more after its work is replaced, to give them back
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _parent: Connection | None = None
+
+
+class Crash(RuntimeError):
+    """An unexpected error in such a process: its type and trace, which are safe to log."""
 
 
 def tell(news: Any) -> None:
@@ -30,18 +37,26 @@ def tell(news: Any) -> None:
 
 
 class WarmProcess:
-    """Runs one call at a time. It starts on first use, or on `start`, and again after it dies."""
+    """Runs one call at a time. It starts on first use, or on `warm`, and again after it dies."""
 
     def __init__(self, max_memory: int, preload: str | None = None) -> None:
         self._max_memory, self._preload = max_memory, preload
         self._running: tuple[BaseProcess, Connection] | None = None
 
-    def start(self) -> tuple[BaseProcess, Connection]:
+    def warm(self) -> None:
+        with suppress(Problem):  # the next call tries again, and has someone to tell
+            self._start()
+
+    def _start(self) -> tuple[BaseProcess, Connection]:
         if self._running is None or not self._running[0].is_alive():
             self.stop()
-            ours, theirs = _SPAWN.Pipe()
-            process = _SPAWN.Process(target=_serve, args=(theirs, self._preload), daemon=True)
-            process.start()
+            try:
+                ours, theirs = _SPAWN.Pipe()
+                process = _SPAWN.Process(target=_serve, args=(theirs, self._preload), daemon=True)
+                process.start()
+            except OSError as error:
+                detail = f"No process could be started for the work: {error.strerror}."
+                raise Problem("process_lost", detail) from None
             theirs.close()
             self._running = process, ours
         return self._running
@@ -61,7 +76,7 @@ class WarmProcess:
         check: Callable[[], None] = lambda: None,
     ) -> Any:
         """Run "module:function". `check` is called ten times a second, and raises to stop it."""
-        process, pipe = self.start()
+        process, pipe = self._start()
         try:
             pipe.send((function, arguments))
             while True:
@@ -83,8 +98,10 @@ class WarmProcess:
             raise
         if held > min(_WORN, self._max_memory * 0.8):
             self.stop()
-        if kind == "error":
-            raise _out_of_memory(self._max_memory) if isinstance(value, MemoryError) else value
+        if isinstance(value, MemoryError):
+            raise _out_of_memory(self._max_memory)
+        if isinstance(value, Exception):
+            raise value
         return value
 
 
@@ -92,6 +109,12 @@ def _out_of_memory(limit: int) -> Problem:
     return Problem(
         "out_of_memory",
         f"The request ran out of memory; it may use {limit / 2**20:,.0f} MiB (JURYBOX_MAX_MEMORY).",
+    )
+
+
+def scratch_full() -> Problem:
+    return Problem(
+        "storage_full", "The disk that holds large uploads and replies (TMPDIR) is full."
     )
 
 
@@ -107,6 +130,8 @@ def _serve(parent: Connection, preload: str | None) -> None:
     _parent = parent
     os.setpgrp()  # Ctrl-C is for the server, which lets work in flight finish
     os.nice(10)  # predictions come first
+    with suppress(OSError):  # if memory runs out between two checks, Linux kills this first
+        Path("/proc/self/oom_score_adj").write_text("1000")
     threading.Thread(target=_die_with_parent, daemon=True).start()
     if preload:
         importlib.import_module(preload)
@@ -123,9 +148,11 @@ def _attempt(function: str, arguments: tuple[Any, ...]) -> tuple[str, Any]:
     except MemoryError:
         return "error", MemoryError()
     except BaseException as error:  # a panic in polars is no Exception
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
+            return "error", scratch_full()
         # The message is left out because it may quote the user's rows.
         trace = "".join(traceback.format_tb(error.__traceback__))
-        return "error", RuntimeError(f"{type(error).__name__} in {function}:\n{trace}")
+        return "error", Crash(f"{type(error).__name__} in {function}:\n{trace}")
 
 
 def _die_with_parent() -> None:

@@ -41,7 +41,7 @@ class JobQueue:
     ) -> None:
         self.board = Board(registry)
         self._registry, self._settings, self._finished = registry, settings, finished
-        self._waiting: SimpleQueue[Ticket | None] = SimpleQueue()
+        self._waiting: SimpleQueue[str | None] = SimpleQueue()  # ids; None ends a thread
         self._open: dict[str, Ticket] = {}
         self._lock, self._closed = threading.Lock(), threading.Event()
         slots = 0 if settings.read_only else settings.job_slots
@@ -69,7 +69,7 @@ class JobQueue:
         except Problem:
             del self._open[ticket.job.id]
             raise
-        self._waiting.put(ticket)
+        self._waiting.put(ticket.job.id)
         return ticket
 
     def close(self) -> None:
@@ -84,12 +84,13 @@ class JobQueue:
 
     def _work(self) -> None:
         process = WarmProcess(self._settings.max_memory, preload=_TRAINER)
-        process.start()
-        while ticket := self._waiting.get():
-            self._finish(ticket, self._attempt(ticket, process))
+        process.warm()
+        while job := self._waiting.get():
+            if ticket := self._open.get(job):  # unless it was cancelled while it waited
+                self._finish(ticket, self._attempt(ticket, process))
             del ticket  # or its body would stay in memory until the next job
             if not self._closed.is_set():
-                process.start()
+                process.warm()
             with suppress(Problem):
                 self.board.prune()
         process.stop()
@@ -122,6 +123,9 @@ class JobQueue:
             if self._open.pop(ticket.job.id, None) is None:
                 return
         if isinstance(outcome, Problem):
+            with suppress(Problem):  # an end that a reader has been told of must stand
+                if (claim := self.board.claimed(ticket.job.id)) in ("cancel", "lost"):
+                    outcome = why_stopped(claim)
             ticket.job.fail(outcome)
         else:
             ticket.job.succeed(outcome.version)

@@ -104,7 +104,7 @@ def from_bytes(data: bytes, what: str = "The file") -> Stored:
         content = _ValuesOnly(io.BytesIO(data)).load()
         del content["format"], content["digest"]
         stored = Stored.model_validate(content)
-        orjson.dumps([stored.description, stored.options, stored.model.inputs.model_dump()])
+        _check_telling(stored)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         refuse(f"{'.'.join(map(str, first['loc']))[:200]} is wrong ({first['msg'][:200]})")
@@ -113,12 +113,25 @@ def from_bytes(data: bytes, what: str = "The file") -> Stored:
     return stored
 
 
+def _check_telling(stored: Stored) -> None:
+    """Whatever a reply may tell of the version can be written as JSON."""
+    model = stored.model
+    orjson.dumps([stored.description, stored.options, stored.made_with])
+    orjson.dumps([model.inputs.model_dump(), model.classes, model.members])
+
+
 def _check_opcodes(data: bytes) -> None:
     """Allow only plain values, and no way for a small file to stand for a large structure."""
     shareable, is_short_text = list[bool](), False
-    for opcode, argument, _ in pickletools.genops(data):
+    frame_end = 0
+    for opcode, argument, position in pickletools.genops(file := io.BytesIO(data)):
         require(opcode.name in _OPCODES, f"it uses {opcode.name}")
-        if opcode.name == "MEMOIZE":
+        # Past a frame that ends inside an opcode, the unpickler reads other opcodes than these.
+        if (position or 0) < frame_end:
+            require(file.tell() <= frame_end and opcode.name != "FRAME", "a frame is misplaced")
+        if opcode.name == "FRAME":
+            frame_end = file.tell() + int(argument or 0)
+        elif opcode.name == "MEMOIZE":
             shareable.append(is_short_text)
         elif opcode.name.endswith("GET"):
             require(shareable[int(argument or 0)], "it uses one value in many places")

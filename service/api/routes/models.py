@@ -11,9 +11,10 @@ from service.api.openapi import documented
 from service.api.replies import json_reply
 from service.api.schemas import Alias, AliasTarget, ModelInterface, ModelList, WhichVersion
 from service.api.state import service_of
-from service.errors import Problem
+from service.errors import Problem, quoted
 from service.operations import catalogue
 from service.options import Name, validated
+from service.registry.format import from_bytes
 
 router = APIRouter(tags=["models"])
 Which = Annotated[WhichVersion, Query()]
@@ -105,5 +106,7 @@ def delete_alias(request: Request, model: Name, alias: Name) -> None:
 def download_model(request: Request, model: Name, which: Which) -> Response:
     """The version's joblib file."""
     entry, data = service_of(request).registry.file(model, which.version)
+    # The user will give it to joblib.load, which would run a planted file's code.
+    from_bytes(data, f"Version {entry.version} of {quoted(model)}")
     name = {"content-disposition": f'attachment; filename="{model}-{entry.version}.joblib"'}
     return Response(data, 200, name, "application/octet-stream")

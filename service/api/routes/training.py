@@ -72,7 +72,7 @@ def get_job(request: Request, id: str) -> Response:
     return json_reply(job.model_dump() | {"result": result})
 
 
-@router.delete("/jobs/{id}", response_model=Job, openapi_extra=documented(404, 409, 503))
+@router.delete("/jobs/{id}", response_model=Job, openapi_extra=documented(404, 409, 503, 507))
 def cancel_job(request: Request, id: str) -> Response:
     """Stop a job. It will publish nothing."""
     jobs = service_of(request).jobs

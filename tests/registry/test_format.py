@@ -1,0 +1,138 @@
+import io
+import pickle
+import struct
+
+import joblib
+import numpy as np
+import pytest
+
+from service.errors import Problem
+from service.operations.operation import to_json
+from service.registry.format import from_bytes, to_bytes
+from tests.local import fit, probabilities
+from tests.running.model_files import ESTIMATORS, ROWS, Touch, altered, dumped, real, signed
+
+LINEAR, TREE, KNN = (["model", "scorer", "members", at] for at in range(3))
+
+
+@pytest.fixture(scope="module")
+def vote():
+    return real("majority_vote")
+
+
+def refusal(data):
+    with pytest.raises(Problem) as caught:
+        from_bytes(data)
+    assert caught.value.code == "damaged_model"
+    return to_json(caught.value.detail).decode()
+
+
+def ending_with(opcodes):
+    """A file whose digest is followed by these opcodes, outside any frame."""
+    start = b"\x80\x04}(\x8c\x06format\x94K\x01\x8c\x06digest\x94\x8c\x40" + b"0" * 64
+    return signed(start + b"\x8c\x01x" + opcodes + b"u.")
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_file_gives_back_the_model(estimator):
+    stored = fit(ROWS, y=[0, 1] * 6, estimator=estimator)
+    data = to_bytes(stored)
+    assert (probabilities(from_bytes(data), ROWS) == probabilities(stored, ROWS)).all()
+    assert joblib.load(io.BytesIO(data))["model"]["classes"] == [0, 1]
+
+
+def test_long_names_and_large_arrays_load():
+    name, level = "n" * 70_000, "é" * 300
+    rows = [{name: at % 97 / 7, "c": [level, "b"][at % 2]} for at in range(9000)]
+    stored = fit(rows, y=[level, "b", "b"] * 3000, estimator="majority_vote")
+    assert from_bytes(to_bytes(stored)).model.inputs.columns == [name, "c"]
+
+
+def test_any_damage_is_noticed(vote):
+    for at in [*range(10), *range(10, len(vote), 37)]:
+        refusal(vote[:at])
+    for at in [*range(15, 100), *range(100, len(vote), 37)]:
+        refusal(vote[:at] + bytes([vote[at] ^ 1]) + vote[at + 1 :])
+    assert "digest" in refusal(vote + b".")
+
+
+def test_a_planted_file_runs_nothing(vote, tmp_path):
+    touch = Touch(tmp_path / "ran")
+    assert "not a jurybox model" in refusal(pickle.dumps(touch))
+    assert "STACK_GLOBAL" in refusal(altered(vote, ["options"], touch))
+    assert "GLOBAL" in refusal(ending_with(pickle.dumps(touch, 0)[:-1]))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_later_format_asks_for_a_later_release():
+    assert "format 2, and needs a newer jurybox" in refusal(dumped({"format": 2}))
+
+
+def test_a_small_file_cannot_stand_for_a_large_structure():
+    laughs = []
+    for _ in range(60):
+        laughs = [laughs, laughs]
+    assert "one value in many places" in refusal(dumped({"options": {"a": laughs}}))
+    assert "one value in many places" in refusal(dumped({"options": {"a": ["x" * 300] * 2}}))
+    assert "LONG_BINPUT" in refusal(ending_with(b"Nr\xff\xff\xff\x07"))
+    assert "plain values" in refusal(ending_with(b"\x8e" + struct.pack("<Q", 2**50)))
+    refusal(ending_with(b"]" * 100_000 + b"a" * 99_999))
+
+
+def test_a_frame_cannot_hide_opcodes():
+    """Where a value runs past its frame's end, the unpickler skips what is left of the frame."""
+    hidden = b"Nr\x10\x00\x00\x00"  # LONG_BINPUT, which can ask for gigabytes
+    # The check sees "abc" and some bytes. The unpickler would see "cC\x06" and then `hidden`.
+    frame = b"\x95" + struct.pack("<Q", 4) + b"\x8c\x03ab"
+    assert "frame" in refusal(ending_with(frame + b"c" + b"C\x06" + hidden))
+    assert "frame" in refusal(ending_with(b"\x95" + struct.pack("<Q", 13) + frame))
+
+
+def array(*values, shape=None):
+    made = np.array(values, "<i4" if isinstance(values[0], int) else "<f8")
+    return {"dtype": made.dtype.str, "shape": shape or list(made.shape), "bytes": made.tobytes()}
+
+
+def filled(data, path, value):
+    old = pickle.loads(data)
+    for key in path:
+        old = old[key]
+    return altered(data, path, array(*[value] * np.prod(old["shape"]), shape=old["shape"]))
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ([*TREE, "children"], 0),  # a walk without end
+        ([*TREE, "children"], 10**6),
+        ([*TREE, "columns"], 3),
+        ([*TREE, "roots"], -1),
+        ([*KNN, "labels"], 2),
+        ([*KNN, "scale"], 0.0),
+        ([*LINEAR, "weights"], np.nan),
+        (["model", "scorer", "weights"], 0.0),
+        (["sample", "matrix"], 1e6),
+        (["sample", "labels"], -1),
+    ],
+)
+def test_values_that_a_compiled_loop_would_trust_are_checked(vote, path, value):
+    assert "is wrong" in refusal(filled(vote, path, value))
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ([*LINEAR, "weights"], array(1.0, shape=[1, 1])),
+        ([*LINEAR, "weights", "dtype"], "|O"),
+        ([*LINEAR, "weights", "shape"], [2**40, 2**40]),
+        ([*KNN, "k"], 13),
+        (["model", "classes"], ["a", "b", "c"]),
+        (["description", "rows"], 10**30),
+        (["model", "classes", 0], "\ud800"),
+        (["model", "scorer", "names", 0], "\ud800"),
+        (["model", "scorer", "type"], "\ud800"),
+        (["model", "\ud800"], 1),
+    ],
+)
+def test_a_file_that_could_not_be_served_is_refused(vote, path, value):
+    refusal(altered(vote, path, value))
