@@ -37,6 +37,8 @@ def coefficients(stored: Stored, options: PlotOptions) -> Figure:
     note = "Each term's effect, largest first."
     if steps:
         note += " A number's is for the rise in brackets, about one standard deviation."
+    elif stored.sample is None:
+        note += " A number's is for a rise of 1, so its size depends on its unit."
     if any("ci_low" in row for row in table):
         note += " Bars are 95% intervals."
     if len(terms) < len(by_term):

@@ -29,7 +29,7 @@ function logOdds(why) {
   parts.unshift(["Baseline", why.baseline]);
   parts.push(["Total", why.log_odds]);
   const reach = 2 * Math.max(...parts.map(([, part]) => Math.abs(part)), 1e-9);
-  const hint = "A number counts by how far it is from its median. Bars to the right favour the class named first.";
+  const hint = "A number counts by how far it is from its typical value. Bars to the right favour the class named first.";
   return bars(
     ["Why: the log-odds of ", text(why.class), " against ", text(why.against)],
     parts.map(([name, part]) => ({ name, from: 0.5, to: 0.5 + part / reach, figure: signed(part) })),
