@@ -68,15 +68,15 @@ def build(app: FastAPI) -> dict[str, Any]:
     schemas = document["components"]["schemas"] | definitions["$defs"]
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
-    document["components"] = {
-        "schemas": dict(sorted(schemas.items())),
-        "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
-    }
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             extra = operation.pop("x-jurybox", {})
             _add_errors(operation, path, role_needed(method.upper(), path), extra)
             _add_inputs(operation, path, extra, schemas)
+    document["components"] = {
+        "schemas": dict(sorted(schemas.items())),
+        "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+    }
     return document
 
 
@@ -115,14 +115,14 @@ def _add_inputs(
         operation["requestBody"] = {"required": True, "content": content}
         if issubclass(_MODELS[body], WithRows):
             query, fields = body, {"file": _FILE} | _as_fields(_MODELS[body], schemas)
-            form = {
+            schemas[f"{body}Form"] = {
                 "type": "object",
                 "title": f"{body}Form",
                 "required": ["file"],
                 "properties": fields,
             }
             content |= {media_type: {"schema": _FILE} for media_type in _FILE_TYPES}
-            content["multipart/form-data"] = {"schema": form}
+            content["multipart/form-data"] = {"schema": _reference(f"{body}Form")}
     if query:
         operation.setdefault("parameters", []).extend(
             {"name": name, "in": "query", "schema": schema}

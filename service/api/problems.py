@@ -32,6 +32,7 @@ _HEADERS = {
     429: {"retry-after": "5"},
     503: {"retry-after": "5"},
 }
+_NOT_IN_V2 = ", or set bad_rows=null to skip such rows"  # a tensor holds no null
 _MLFLOW_CODES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
@@ -91,7 +92,7 @@ def problem_response(problem: Problem, path: str) -> Response:
     if problem.errors:
         body["errors"] = problem.errors
     if shape is InferenceError:
-        body = {"error": problem.detail}
+        body = {"error": problem.detail.replace(_NOT_IN_V2, "")}
     elif shape is InvocationError:
         body = {"error_code": _MLFLOW_CODES.get(status, "BAD_REQUEST"), "message": problem.detail}
     return Response(to_json(body), status, _HEADERS.get(status), media_type)

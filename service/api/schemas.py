@@ -20,7 +20,10 @@ Row = list[Cell] | dict[str, Cell]
 
 
 class WithRows(Options):
-    X: list[Row] | Row = Field(description="A list of arrays or of objects, or one of either.")
+    # With one list and not two, since a generated client tells alternatives apart by their type.
+    X: list[Row | Cell] | dict[str, Cell] = Field(
+        description="A list of arrays or of objects, or one of either."
+    )
 
 
 def _examples(*bodies: dict[str, Any]) -> ConfigDict:

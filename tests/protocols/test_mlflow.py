@@ -55,6 +55,14 @@ def test_a_model_without_names_takes_columns_in_order(server, numbers, count):
         assert invoke(server, trained, body).json() == expected
 
 
+def test_true_and_false_count_as_numbers(server, numbers):
+    frame = pl.DataFrame({"x0": [0.5, -1.0], "x1": [True, False], "x2": [False, True]})
+    expected = server.predict(numbers[0], frame.cast(pl.Float64).rows())["probabilities"]
+    for body in forms(frame)[:4]:
+        reply = invoke(server, numbers[0], body, predict_method="predict_proba")
+        assert reply.json() == {"predictions": expected}
+
+
 def test_a_first_row_is_never_taken_for_names(server, numbers):
     text = "0.5,1.5,2.5\n1,2,3\n"
     assert "header=false" in error(invoke(server, numbers[0], text))

@@ -150,7 +150,7 @@ def test_versions_are_numbers_or_aliases(server, client):
         ([tensor([1, 2, 3], [1, 1, 3])], "needs the shape"),
         ([tensor([1, 2, 3], [1, 3], datatype="FLOAT")], "datatype"),
         ([tensor([1, 2], [1, 2])], "the model takes 3"),
-        ([tensor([1, "two", 3], [1, 3])], "'two'"),
+        ([tensor([1, "two", 3], [1, 3])], "'two', which is not a number within ±1e100. Mend it."),
         ([tensor([1], [1], "x0"), tensor([1, 2], [2], "x1")], "'x1' has 2 values"),
         ([tensor([1], [1], "x0"), tensor([1, 2], [1, 2], "x1")], "[rows, 1]"),
         ([tensor([1], [1], "x0"), tensor([1], [1], "x1")], "'x2' is absent"),

@@ -1,4 +1,4 @@
-"""Rows that arrive a column at a time, and columns whose names say nothing."""
+"""Rows that arrive a column at a time, and rows as scikit-learn would take them."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,29 +12,18 @@ from service.errors import Problem, quoted
 from service.options import Reading
 from service.settings import Settings
 from service.tables.schema import Schema
-from service.tables.table import Table
+from service.tables.table import CellTable, Table
 
 _NUMBER_TYPES = {float, int, bool, type(None)}
-_NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
+_NO_NEW_NAME = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?|X0")
 
 
 class ColumnTable(Table):
-    """Each column is an array of numbers, or a list of Python values."""
+    """Each column is an array of numbers, or a list of Python values. True counts as 1."""
 
-    def __init__(self, columns: Sequence[tuple[str, Any]], reading: Reading, settings: Settings):
-        names, self._columns = zip(*columns, strict=True)
-        super().__init__(names, len(self._columns[0]), len(names), reading)
-        settings.check("max_rows", self.height, "rows")
-        settings.check("max_columns", self.width, "columns")
-        for name, column in columns:
-            if len(column) != self.height:
-                raise Problem(
-                    "invalid_rows",
-                    f"Column {quoted(name)} has {len(column):,} values, but "
-                    f"{quoted(names[0])} has {self.height:,}.",
-                )
-        if not self.height:
-            raise Problem("invalid_rows", "There are no rows.")
+    def __init__(self, columns: list[Any], names: tuple[str, ...] | None, reading: Reading) -> None:
+        super().__init__(names, len(columns[0]), len(columns), reading)
+        self._columns = columns
 
     def where(self, row: int) -> str:
         return f"row {row + 1}"
@@ -52,17 +41,41 @@ class ColumnTable(Table):
         return self.as_frame(positions).numbers(positions)
 
 
-def as_scikit_learn_binds(schema: Schema, tables: Iterable[Table]) -> Iterator[Table]:
-    """By position where the model has no names of its own, or the table only pandas' 0, 1, 2.
+def column_table(named: list[tuple[str, Any]], reading: Reading, settings: Settings) -> Table:
+    table = ColumnTable([column for _, column in named], tuple(name for name, _ in named), reading)
+    settings.check("max_rows", table.height, "rows")
+    settings.check("max_columns", table.width, "columns")
+    for name, column in named:
+        if len(column) != table.height:
+            raise Problem(
+                "invalid_rows",
+                f"Column {quoted(name)} has {len(column):,} values, but "
+                f"{quoted(table.name(0))} has {table.height:,}.",
+            )
+    if not table.height:
+        raise Problem("invalid_rows", "There are no rows.")
+    return table
 
-    The clients of other servers count on that.
-    """
+
+def as_scikit_learn_reads(schema: Schema, tables: Iterable[Table]) -> Iterator[Table]:
+    """The clients of other servers count on names being optional, and on true being 1."""
     for table in tables:
-        names = table.names
-        if names and len(names) == len(schema.features) and set(names).isdisjoint(schema.columns):
-            is_nameless = all(each.name == f"x{at}" for at, each in enumerate(schema.features))
-            is_numbered = all(name == str(at) for at, name in enumerate(names))
-            # Other numbers are a file's first row, which would be lost in silence.
-            if is_numbered or (is_nameless and not any(map(_NUMBER.fullmatch, names))):
-                table.names = None
+        if table.names and _binds_by_position(schema, table.names):
+            table.names = None
+        if type(table) is CellTable and not table.absent:
+            everywhere = range(table.width)
+            if any(type(table.cell(0, at)) is bool for at in everywhere):
+                table = ColumnTable(list(map(table.cells, everywhere)), table.names, table.reading)
         yield table
+
+
+def _binds_by_position(schema: Schema, names: tuple[str, ...]) -> bool:
+    """Where the table has only pandas' 0, 1, 2 for names, or the model has none of its own."""
+    if len(names) != len(schema.features) or not set(names).isdisjoint(schema.columns):
+        return False
+    if all(name == str(at) for at, name in enumerate(names)):
+        return True
+    if any(each.name != f"x{at}" for at, each in enumerate(schema.features)):
+        return False
+    # Other numbers are a file's first row, which would be lost in silence; and X0 is x0.
+    return not any(map(_NO_NEW_NAME.fullmatch, names))

@@ -9,7 +9,7 @@ from pydantic import Field
 from service.errors import Problem, listed, quoted
 from service.operations.operation import Answer, Query, Tally, Write, to_json
 from service.operations.predict import predict, warnings_of
-from service.operations.protocols.columns import ColumnTable, as_scikit_learn_binds
+from service.operations.protocols.columns import as_scikit_learn_reads, column_table
 from service.operations.protocols.documents import parse_document
 from service.options import Name, Reading, VersionName, validated
 from service.registry.registry import Version
@@ -45,7 +45,7 @@ class Invocation:
 
     def answer(self, version: Version, query: Query, write: Write) -> Answer:
         model, options, tally = version.stored.model, query.options, Tally(version.name)
-        rows, predictions = as_scikit_learn_binds(model.inputs, query.tables), list[Any]()
+        rows, predictions = as_scikit_learn_reads(model.inputs, query.tables), list[Any]()
         for piece in predict(model, rows, tally, options.bad_rows != "error"):
             if options.predict_method == "predict":
                 predictions += piece.labels()
@@ -73,7 +73,7 @@ def _tables(document: dict[str, Any], reading: Reading, settings: Settings) -> I
         columns = [(name, each if type(each) is list else [each]) for name, each in rows.items()]
         rows = columns[0][1]
         if len(columns) > 1 or not rows or type(rows[0]) is not list:  # else one named matrix
-            yield ColumnTable(columns, reading, settings)
+            yield column_table(columns, reading, settings)
             return
     if isinstance(rows, np.ndarray):
         rows = np.atleast_2d(rows)

@@ -13,7 +13,7 @@ from service.errors import Problem
 from service.estimators import Options
 from service.operations.operation import Answer, Query, Tally, Write, to_json
 from service.operations.predict import predict, warnings_of
-from service.operations.protocols.columns import ColumnTable, as_scikit_learn_binds
+from service.operations.protocols.columns import as_scikit_learn_reads, column_table
 from service.operations.protocols.documents import parse_document
 from service.operations.protocols.tensors import (
     Datatype,
@@ -88,7 +88,7 @@ class Inference:
 
     def answer(self, version: Version, query: Query, write: Write) -> Answer:
         model, request, tally = version.stored.model, query.options, Tally(version.name)
-        (piece,) = predict(model, as_scikit_learn_binds(model.inputs, query.tables), tally)
+        (piece,) = predict(model, as_scikit_learn_reads(model.inputs, query.tables), tally)
         outputs, raw = [], list[bytes]()
         all_binary = parameter(request.parameters, "binary_data_output")
         # The protocol gives every output by default, but MLServer's clients decode only one.
@@ -132,7 +132,7 @@ def _tables(request: InferenceRequest, binary: memoryview, settings: Settings) -
         if math.prod(tensor["shape"][1:]) != 1:
             raise fault(tensor, "is one of the table's columns, so it needs the shape [rows, 1]")
     columns = [(tensor["name"], each) for tensor, each in zip(inputs, values, strict=True)]
-    yield ColumnTable(columns, _READING, settings)
+    yield column_table(columns, _READING, settings)
 
 
 class TensorMetadata(TypedDict):
