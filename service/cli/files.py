@@ -7,7 +7,8 @@ import signal
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,6 +16,7 @@ from typing import Any, BinaryIO
 from service.errors import Problem
 from service.settings import Settings
 from service.tables.payload import Payload
+from service.tables.table import Table
 
 STANDARD = Path("-")
 
@@ -49,6 +51,16 @@ def payload_of(path: Path, fields: dict[str, Any]) -> Iterator[Payload]:
             except (gzip.BadGzipFile, EOFError, zlib.error):
                 raise Problem("unreadable_file", "The gzip file is damaged or cut short.") from None
         yield (_JsonFile if Payload(path).is_json else Payload)(path, fields)
+
+
+def read_ahead(tables: Iterable[Table]) -> Iterator[Table]:
+    """Another core reads the next piece while this one is scored and written."""
+    pieces = iter(tables)
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, pieces, None)
+        while (table := coming.result()) is not None:
+            coming = reader.submit(next, pieces, None)
+            yield table
 
 
 def refuse_overwriting(source: Path, output: Path) -> None:

@@ -42,7 +42,7 @@ def predict(
     """Predict the class of each row. A CSV or Parquet file may be larger than memory."""
     arguments = dict(locals())
     from service.cli.display import tell
-    from service.cli.files import payload_of, refuse_overwriting, whole_or_nothing
+    from service.cli.files import payload_of, read_ahead, refuse_overwriting, whole_or_nothing
     from service.cli.writers import writer_for
     from service.operations import predict as operation
     from service.operations.explain import can_explain
@@ -62,7 +62,7 @@ def predict(
         found = Registry.open(settings).load(query.model, query.version)
         tally, given = Tally(found.name), query.options
         pieces = operation.predict(
-            found.stored.model, query.tables, tally, given.bad_rows != "error"
+            found.stored.model, read_ahead(query.tables), tally, given.bad_rows != "error"
         )
         frames = (prediction_frame(last := piece, given, probabilities) for piece in pieces)
         with whole_or_nothing(output) as destination:

@@ -16,7 +16,10 @@ _GRACE = 2  # seconds
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """Shown on a terminal only, and gone at the end."""
+    """Shown on a terminal only, and gone at the end.
+
+    Load polars first: it sets a handler under which Ctrl-C does not wake a waiting thread.
+    """
     columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
     bar = Progress(
         *columns,

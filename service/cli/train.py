@@ -73,9 +73,9 @@ def train(
     with payload_of(file, options.as_fields(arguments, TrainOptions.model_fields)) as payload:
         heading = heading_of(payload, settings)
         request = request_for(payload, heading, models)
-        with progress_bar() as report:
-            from service.jobs.trainer import run  # slow to load, so after mistakes are told
+        from service.jobs.trainer import run  # slow to load, so after mistakes are told
 
+        with progress_bar() as report:
             data, description = run(request, settings, report)
     entry = models.publish(heading.model, data, description, Job.new(heading.model).id)
     (show_json if as_json else show_summary)(describe(models, heading.model, entry.version))

@@ -1,6 +1,8 @@
 """Writing frames one at a time, as CSV or as Parquet."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,13 +34,18 @@ def _write_parquet(frames: Frames, file: BinaryIO) -> None:
     def source(*_: object) -> Frames:
         yield first
         try:
-            yield from frames
+            yield from takewhile(lambda _: not failures, frames)
         except Exception as error:  # polars would pass it on as mere text
             failures.append(error)
 
-    try:
-        register_io_source(source, schema=first.schema).sink_parquet(file)
-    except pl.exceptions.PolarsError as error:
-        failures.append(OSError(f"The Parquet file cannot be written: {error}"))
+    # On a thread, so that this one can still take a signal and end the frames.
+    with ThreadPoolExecutor(1) as writer:
+        try:
+            rows = register_io_source(source, schema=first.schema)
+            writer.submit(lambda: rows.sink_parquet(file)).result()
+        except pl.exceptions.PolarsError as error:
+            failures.append(OSError(f"The Parquet file cannot be written: {error}"))
+        except BaseException as error:
+            failures.append(error)
     if failures:
         raise failures[0]
