@@ -25,6 +25,12 @@ def read_model(data: bytes, may_unpickle: bool = True) -> Imported:
     """Unpickling runs the file's code, so what claims to be a jurybox file is never unpickled."""
     if _FORMAT.search(data, 0, 64) or _DIGEST.search(data, 0, 128) or not may_unpickle:
         return Imported(data, from_bytes(data).description, [])
+    if data.startswith(b"PK\x03\x04"):  # as MLflow saves scikit-learn's models
+        raise Problem(
+            "unreadable_file",
+            "This is a zip archive, such as a skops file. Load the model, save it with "
+            "joblib.dump, and import that file.",
+        )
     with warnings.catch_warnings(record=True) as caught:
         # Made-up rows have no column names, of which every step would complain.
         warnings.simplefilter("ignore")

@@ -191,6 +191,8 @@ def test_files_that_hold_no_usable_model():
         imported(clone(TREE).fit(ROWS, np.c_[LABELS, LABELS]))
     with pytest.raises(Problem, match="cannot be loaded"):
         read_model(b"a,b\n1,2\n")
+    with pytest.raises(Problem, match="skops"):
+        read_model(b"PK\x03\x04")
 
 
 def test_a_file_that_claims_to_be_juryboxs_runs_no_code(tmp_path):
