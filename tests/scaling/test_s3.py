@@ -22,7 +22,7 @@ def test_without_keys_no_client_is_made(monkeypatch, missing):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
     monkeypatch.delenv(missing)
-    monkeypatch.delattr("obstore.store.S3Store")
+    monkeypatch.setattr("obstore.store.S3Store", None)
     with pytest.raises(Problem, match="JURYBOX_INSTANCE_CREDENTIALS"):
         opened("s3://bucket")
 
