@@ -43,6 +43,7 @@ class JobQueue:
         self._registry, self._settings, self._finished = registry, settings, finished
         self._waiting: SimpleQueue[str | None] = SimpleQueue()  # ids; None ends a thread
         self._open: dict[str, Ticket] = {}
+        self._unwritten: list[Job] = []  # ended while the store took no writes
         self._lock, self._closed = threading.Lock(), threading.Event()
         slots = 0 if settings.read_only else settings.job_slots
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(slots)]
@@ -129,8 +130,10 @@ class JobQueue:
             ticket.job.fail(outcome)
         else:
             ticket.job.succeed(outcome.version)
-        with suppress(Problem):  # readers then work the state out from the claim and the log
+        try:
             self._write(ticket)
+        except Problem:  # meanwhile, readers work the state out from the claim and the log
+            self._unwritten.append(ticket.job)
         if self._finished:
             self._finished(ticket.job)
         if isinstance(outcome, Problem):
@@ -157,6 +160,10 @@ class JobQueue:
                         self._write(ticket)
                     if is_due or ticket.job.state == "running":
                         self.notice_claim(ticket.job.id)
+            with suppress(Problem):
+                while self._unwritten:
+                    self.board.write(self._unwritten[0])
+                    del self._unwritten[0]
 
     def notice_claim(self, job: str) -> None:
         """Stop one of this worker's jobs, if another has claimed its end."""

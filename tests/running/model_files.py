@@ -1,11 +1,8 @@
 """Model files: real ones, and ones made up or altered with a digest that matches."""
 
 import hashlib
-import io
 import pickle
 import re
-
-import joblib
 
 from service.registry.format import to_bytes
 from tests.local import fit
@@ -18,7 +15,7 @@ ROWS = [
 
 
 def real(estimator):
-    return to_bytes(fit(ROWS, y=list("aabab" + "babbabb"), estimator=estimator, cv=2))
+    return to_bytes(fit(ROWS, y=list("aababbabbabb"), estimator=estimator))
 
 
 def signed(data):
@@ -29,9 +26,7 @@ def signed(data):
 
 
 def dumped(content):
-    file = io.BytesIO()
-    joblib.dump({"format": 1, "digest": "0" * 64} | content, file, protocol=4)
-    return signed(file.getvalue())
+    return signed(pickle.dumps({"format": 1, "digest": "0" * 64} | content, protocol=4))
 
 
 def altered(data, path, value):

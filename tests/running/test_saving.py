@@ -13,7 +13,9 @@ from tests.running.helpers import (
     Y,
     ended,
     is_gone,
+    job_once,
     linux_only,
+    metric,
     new_name,
     served,
     spawned,
@@ -115,7 +117,16 @@ def test_a_full_disk_is_a_507_and_serving_goes_on(tmp_path):
         assert not list(server.registry.glob(".staging/*"))
 
         allow(usual)
+        problem(server.try_train(X, y=["one"] * 6))  # a new counter needs room on disk too
+        (trainer := trainer_of(worker)).suspend()
+        address, failed = submit(server), metric(server, "jobs_total", state="failed")
+        allow(0)  # so that the job cannot even record how it ends
+        trainer.resume()
+        eventually(lambda: metric(server, "jobs_total", state="failed") > failed)
+        allow(usual)
+        job_once(server, address, lambda job: (job["error"] or {}).get("code") == "storage_full")
+
         assert train(server, "m", Y[::-1]) == 2
         assert served(server, "m") == (2, "high")
         assert len(list(server.registry.glob("m/*.joblib"))) == 2
-        assert server.get("/metrics").status_code == 200
+        assert metric(server, "requests_total", route="/train", status="201") == 2
