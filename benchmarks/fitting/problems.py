@@ -1,4 +1,4 @@
-"""The tables to fit. Number columns are standardised, so every contestant has the same objective."""
+"""The tables to fit. Numbers are standardised, so every contestant has the same objective."""
 
 from dataclasses import dataclass
 

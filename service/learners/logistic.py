@@ -77,19 +77,19 @@ def fit_logistic(options: Logistic, rows: Rows, final: bool, near: Fitted | None
         fitted.notices = _unfinished(descent, max_iter)
         return fitted
 
-    errors, is_separated = None, False
+    errors, separation = None, None
     if not is_penalised and has_hessian and max_iter:
         center, scale = rows.scaling
         exact = replace(objective, center=center, scale=scale, free=identified)
-        errors, is_separated = _examine(exact, path[-1], descent)
-    fitted.notices = [_SEPARATED] if is_separated else _unfinished(descent, max_iter)
+        errors, separation = _examine(exact, path[-1], descent, terms)
+    fitted.notices = [separation] if separation else _unfinished(descent, max_iter)
     if redundant:
         message = (
             f"{listed(terms.names[index] for index in redundant)}: each is a combination of "
             "earlier terms, so it is redundant and its effect cannot be told from theirs."
         )
         fitted.notices.append(notice("redundant_columns", message))
-    fitted.coefficients_note = _why_no_statistics(options, rows, descent, is_separated, errors)
+    fitted.coefficients_note = _why_no_statistics(options, rows, descent, bool(separation), errors)
     if "newton" not in solver and redundant and not fitted.coefficients_note:
         fitted.coefficients_note = "There are no standard errors, because terms are redundant."
     errors = None if fitted.coefficients_note else errors
@@ -167,28 +167,28 @@ def _warm_start(objective: CrossEntropy, near: Fitted) -> Floats:
     return start
 
 
-def _examine(objective: CrossEntropy, user: Floats, descent: Descent) -> tuple[Floats | None, bool]:
-    """An unpenalised fit's standard errors if it is at the optimum, and whether there is none.
+def _examine(
+    objective: CrossEntropy, user: Floats, descent: Descent, terms: Terms
+) -> tuple[Floats | None, Notice | None]:
+    """An unpenalised fit's standard errors if it is at the optimum, or a notice that there is none.
 
     Newton's method goes on from the fit. Where classes are separated the loss flattens while
-    each step still moves some logits by about 1.
+    each step still moves some logits by about 1, and the terms that move are the cause.
     """
     theta = objective.from_user(user)
     onward = newton(objective, theta, 1e-7, 100)
-    if onward.last_step is not None and objective.largest_change(onward.last_step) > 0.3:
-        descent.converged = False
-        return None, True
-    if onward.loss < 1e-9 * objective.total_weight:
-        descent.converged = False
-        return None, True
-    return (standard_errors(objective, theta) if descent.converged else None), False
-
-
-_SEPARATED = notice(
-    "separation",
-    "The classes are separated: some rows can be told apart perfectly, so without a penalty the "
-    "coefficients grow without bound and have no p-values. Use the default penalty.",
-)
+    step = onward.theta if onward.last_step is None else onward.last_step
+    runs_off = onward.last_step is not None and objective.largest_change(step) > 0.3
+    if not runs_off and onward.loss > 1e-9 * objective.total_weight:
+        return (standard_errors(objective, theta) if descent.converged else None), None
+    descent.converged, sizes = False, np.abs(step[:, terms.columns[1:]]).max(axis=0)
+    causes = [terms.names[1 + at] for at in np.flatnonzero(sizes >= 0.1 * sizes.max())]
+    return None, notice(
+        "separation",
+        f"The classes are separated: {listed(causes, 5)} can tell some rows apart perfectly, so "
+        "without a penalty the coefficients grow without bound and have no p-values. Use the "
+        "default penalty, or leave that column out.",
+    )
 
 
 def _unfinished(descent: Descent, max_iter: int) -> list[Notice]:

@@ -79,15 +79,10 @@ def example_request(version: Version) -> dict[str, Any]:
 
 def list_models(registry: Registry) -> list[ModelSummary]:
     models = []
-    for name in registry.names():
-        try:
-            history = registry.history(name)
-        except Problem as problem:
-            if problem.code != "damaged_model":
-                raise
-            models.append(ModelSummary(model=name, error=problem.detail))
-            continue
-        if served := history.find(None):
+    for name, history in registry.histories().items():
+        if isinstance(history, Problem):
+            models.append(ModelSummary(model=name, error=history.detail))
+        elif served := history.find(None):
             models.append(
                 ModelSummary(
                     model=name,

@@ -62,6 +62,5 @@ registry_of = cache(Registry.open)
 def perform(operation: Operation, payload: Payload, settings: Settings, reply: Path) -> Answer:
     """Carry the operation out in this process, and write its reply to a file."""
     query, registry = operation.read(payload, settings), registry_of(settings)
-    registry.history(query.model)
     with reply.open("wb") as file:
         return operation.answer(registry.load(query.model, query.version), query, file.write)

@@ -72,7 +72,11 @@ def to_csv(frame: pl.DataFrame, header: bool) -> bytes:
         return pl.when(text.str.contains(_NUMBER)).then(text).otherwise(safe)
 
     names = pl.DataFrame({"name": frame.columns}).select(disarmed(pl.first())).transpose()
-    rows = frame.with_columns(disarmed(pl.col(pl.String)))
+    rows = frame.with_columns(
+        disarmed(pl.nth(at))
+        for at, column in enumerate(frame)
+        if column.dtype == pl.String and column.str.contains(_FORMULA).any()
+    )
     return "".join(
         part.write_csv(include_header=False) for part in ([names, rows] if header else [rows])
     ).encode()

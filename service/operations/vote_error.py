@@ -68,6 +68,11 @@ def measured(version: Version, ties: str) -> EnsembleError:
         f"Independent mistakes would give an error of {promised:.3g}. The vote's was "
         f"{mistakes['observed_error']:.3g}, and its best member's {min(mistakes['errors']):.3g}."
     )
+    if (
+        ties != "coin"
+        and abs((by_coin := unequal_rates(mistakes["errors"], weights, "coin")) - promised) > 1e-9
+    ):
+        note += f" The members can tie; with ties=coin the first figure is {by_coin:.3g}."
     if (mistakes["correlation"] or 0) > 0.2:
         note += " The members tend to be wrong on the same rows, which no vote can mend."
     if len(model.classes) > 2:

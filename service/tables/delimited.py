@@ -119,7 +119,7 @@ def _tables(pieces: Iterator[str], reading: Reading, settings: Settings) -> Iter
     head = piece[: max(1 << 16, 20 * piece.find("\n"))]
     separator = separator or _separator(head)
     records = list(islice(_records(head, separator), HEAD_ROWS))
-    if not any(record for _, record in records):
+    if not any(cell.strip(PADDING) for _, record in records for cell in record):
         return
     names, notices = None, []
     width = next(len(record) for _, record in records if record)

@@ -18,6 +18,9 @@ from service.tables.table import Table, Translate
 from service.tables.text import spelling
 
 _EXACT_INTEGERS = 2**53
+_TRUTHS = dict.fromkeys(("true", "True", "TRUE"), "1") | dict.fromkeys(
+    ("false", "False", "FALSE"), "0"
+)
 
 
 class FrameTable(Table):
@@ -75,7 +78,8 @@ class FrameTable(Table):
         plain = self.plain_numbers(positions)
         for position in positions:
             if position not in plain:
-                plain[position] = self.accept(position, self.written_numbers(position))
+                text = self.column(position).replace(_TRUTHS)
+                plain[position] = self.accept(position, read_numbers(text, self.notation))
         return pl.DataFrame([plain[at] for at in positions]).to_numpy(order="c", writable=True)
 
     def plain_numbers(self, positions: Sequence[int]) -> dict[int, pl.Series]:
@@ -93,9 +97,6 @@ class FrameTable(Table):
     @property
     def _needs_notation(self) -> bool:
         return self.separator != "," or self.reading.decimal is not None
-
-    def written_numbers(self, position: int) -> Numbers:
-        return read_numbers(self.column(position), self.notation)
 
     def accept(self, position: int, numbers: Numbers) -> pl.Series:
         """The values, unless a cell like 1,234 is ambiguous. An assumption is reported."""

@@ -12,6 +12,7 @@ from service.errors import Problem, quoted
 from service.tables.dates import days, looks_like_date, settle_order
 from service.tables.encoding import LARGEST, unreadable
 from service.tables.frame import FrameTable, is_code
+from service.tables.numbers import read_numbers
 from service.tables.schema import Feature
 from service.tables.text import MISSING_MARKS, folded, in_order, merge_spellings, spelling
 
@@ -66,7 +67,7 @@ def _numbers(
     if column.dtype == pl.String:
         if not declared and column.str.contains(r"\d").sum() == 0:
             return None
-        numbers = table.written_numbers(position)
+        numbers = read_numbers(column, table.notation)
         values = numbers.values
         share = values.is_finite().sum() / max(values.count(), 1)
         if not declared and is_code(column, values):

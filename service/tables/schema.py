@@ -67,6 +67,8 @@ class Levels(dict[Any, float]):
         self.update(dict.fromkeys(feature.pooled, float(first_term + len(feature.levels))))
         self._key = spelling if feature.exact else folded
         self._by_key = {self._key(level): term for level, term in self.items()} | {"": nan}
+        if set(self._by_key) == {"", "true", "false"}:  # which many tools write as 1 and 0
+            self._by_key |= {"1": self._by_key["true"], "0": self._by_key["false"]}
         self[None] = nan
 
     def __missing__(self, cell: Any) -> float:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from service.tables.frame import FrameTable
 
 Translate = Callable[[Sequence[Any]], list[float]]
-_NUMBER_TYPES = {float, int, type(None)}
+NUMBER_TYPES = {float, int, bool, type(None)}
 
 
 class Table(ABC):
@@ -110,7 +110,7 @@ class CellTable(Table):
             cells = []
             for position in positions:
                 cells += self._cells[position :: self.width]
-        if _NUMBER_TYPES.issuperset(map(type, cells)):
+        if NUMBER_TYPES.issuperset(map(type, cells)):
             try:
                 values = np.fromiter(cells, np.float64, len(cells))
             except OverflowError:

@@ -81,10 +81,11 @@ def changes(new: Description, served: Description) -> Iterator[Notice]:
         found.append(
             f"the classes are {listed(new['classes'])} and were {listed(served['classes'])}"
         )
-    if (threshold := new.get("threshold")) != served.get("threshold"):
-        found.append(
-            f"the threshold is {threshold or 'none'} and was {served.get('threshold', 'none')}"
-        )
+    thresholds = [
+        f"{each['threshold']:.4g}" if "threshold" in each else "none" for each in (new, served)
+    ]
+    if thresholds[0] != thresholds[1]:
+        found.append("the threshold is {} and was {}".format(*thresholds))
     if found:
         message = f"Compared with the version that was being served: {'; '.join(found[:20])}."
         yield notice("changed_from_served", message)

@@ -50,7 +50,6 @@ def test_columns_bind_by_name_or_by_the_training_layout(server, model, rows):
         ([], "no rows"),
         ([ROW, ROW | {"age": "old"}], "row 2 (X[1]), column 'age' holds 'old'"),
         ([ROW | {"age": 10**400}], "not a number"),
-        ([ROW | {"age": True}], "not a number"),
         ([ROW | {"sex": "M"}] * 400, "column 'sex'"),
         ("age,age,width,sex\n1,2,3,male\n", "both called 'age'"),
         ("2,male,3\n1,male,4\n", "header=false"),
@@ -72,10 +71,20 @@ def test_a_long_matrix_is_checked_like_a_short_one(server):
     trained, rows = server.train(X, y=y), X.tolist()
     assert "Row 401" in problem(server.try_predict(trained, [*rows, [1], [1, 2, 3]]))
     assert "row 401" in problem(server.try_predict(trained, [*rows, [1, [2]]]))
-    assert "row 401" in problem(server.try_predict(trained, [*rows, [1, True]]))
+    assert "row 401" in problem(server.try_predict(trained, [*rows, [1, "x"]]))
     assert codes(server.predict(trained, [*rows, [1, None]])) == ["missing_values"]
     kept = server.predict(trained, [*rows, [1, 2**53 + 1]], keep="x1")["kept"]["x1"]
     assert kept[-1] == 2**53 + 1
+
+
+def test_true_and_false_are_one_and_zero(server):
+    trained = server.train([[0, True], [1, False], [1, True]], y=[0, 1, 1])
+    expected = server.predict(trained, [[1, False]])
+    assert (
+        server.predict(trained, [[True, 0]])
+        == server.predict(trained, "x0,x1\nTRUE,0\n")
+        == expected
+    )
 
 
 def test_fractions_are_not_truncated(server, model):

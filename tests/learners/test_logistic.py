@@ -145,7 +145,11 @@ def test_one_pure_level_is_separation(solver, rows):
     y[names == "a"] = 1
     options = UNPENALISED | {"solver": solver, "max_iter": 200}
     description = fit(table, y=y, estimator=options).description
-    assert "separation" in [warning["code"] for warning in description["warnings"]]
+    (message,) = [
+        each["message"] for each in description["warnings"] if each["code"] == "separation"
+    ]
+    assert "=b'" in message
+    assert "'x0'" not in message
     assert not description["fit"]["converged"]
     assert "p_value" not in description["coefficients"][0]
 

@@ -87,6 +87,7 @@ def test_a_file_as_saved_is_the_clean_file(form):
         (CLEAN + CLEAN, "repeated in line 5"),
         (CLEAN + '4,"Bonn,a\n5,Ulm,b\n', "quote in line 5"),
         ("size,town,y\n", "no rows"),
+        ("\n\n,", "no rows"),
     ],
 )
 def test_a_line_that_is_not_data_is_named(text, cause):

@@ -12,14 +12,13 @@ from service.errors import Problem, quoted
 from service.options import Reading
 from service.settings import Settings
 from service.tables.schema import Schema
-from service.tables.table import CellTable, Table
+from service.tables.table import NUMBER_TYPES, Table
 
-_NUMBER_TYPES = {float, int, bool, type(None)}
 _NO_NEW_NAME = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?|X0")
 
 
 class ColumnTable(Table):
-    """Each column is an array of numbers, or a list of Python values. True counts as 1."""
+    """Each column is an array of numbers, or a list of Python values."""
 
     def __init__(self, columns: list[Any], names: tuple[str, ...] | None, reading: Reading) -> None:
         super().__init__(names, len(columns[0]), len(columns), reading)
@@ -35,7 +34,7 @@ class ColumnTable(Table):
     def numbers(self, positions: Sequence[int]) -> Floats:
         picked = [self._columns[at] for at in positions]
         lists = [column for column in picked if isinstance(column, list)]
-        if all(_NUMBER_TYPES.issuperset(map(type, column)) for column in lists):
+        if all(NUMBER_TYPES.issuperset(map(type, column)) for column in lists):
             with suppress(OverflowError):
                 return np.array(picked, np.float64).T.copy()
         return self.as_frame(positions).numbers(positions)
@@ -58,14 +57,10 @@ def column_table(named: list[tuple[str, Any]], reading: Reading, settings: Setti
 
 
 def as_scikit_learn_reads(schema: Schema, tables: Iterable[Table]) -> Iterator[Table]:
-    """The clients of other servers count on names being optional, and on true being 1."""
+    """The clients of other servers count on names being optional."""
     for table in tables:
         if table.names and _binds_by_position(schema, table.names):
             table.names = None
-        if type(table) is CellTable and not table.absent:
-            everywhere = range(table.width)
-            if any(type(table.cell(0, at)) is bool for at in everywhere):
-                table = ColumnTable(list(map(table.cells, everywhere)), table.names, table.reading)
         yield table
 
 
