@@ -128,7 +128,7 @@ class Limit(Contestant):
 
 
 class Peer(Contestant):
-    """Peers get records as arrays, which they read faster than the objects that jurybox gets."""
+    """Each gets records in the form that it reads fastest, unless it can take jurybox's own."""
 
     module: str
     ready = "/ready"
@@ -147,8 +147,13 @@ class FastapiSklearn(Peer):
     name = "fastapi-sklearn"
     module = "fastapi_sklearn"
 
+    def post(self, work: Work) -> Post:
+        if work.form != "objects":
+            return super().post(work)
+        return Post.json(self.url(work, "/objects"), {"X": _objects(work.peer_rows)})
 
-class FastapiOnnx(Peer):
+
+class FastapiOnnx(FastapiSklearn):
     name = "fastapi-onnx"
     module = "fastapi_onnx"
     tolerance = 1e-4  # float32
@@ -221,9 +226,11 @@ def _running(python: Path, module: str, names: Sequence[str], core: int, ready: 
 
 
 def _rows(work: Work) -> list[Any]:
-    if work.form == "objects":
-        return [dict(zip(models.COLUMNS, row, strict=True)) for row in work.rows]
-    return work.rows
+    return _objects(work.rows) if work.form == "objects" else work.rows
+
+
+def _objects(rows: models.Rows) -> list[Any]:
+    return [dict(zip(models.COLUMNS, row, strict=True)) for row in rows]
 
 
 def _tensor(name: str, datatype: str, shape: Sequence[int], data: Sequence[Any]) -> dict[str, Any]:

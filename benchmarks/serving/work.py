@@ -39,6 +39,7 @@ WORK = [
     Work("forest-1000", "forest", 1000, target=2),
     Work("records-1", "records", 1, target=2, form="objects"),
     Work("records-1000", "records", 1000, target=2, form="objects"),
-    Work("array-1", "records", 1, target=None, rival="limit"),
+    Work("array-1", "records", 1, target=None),  # the same records, without their names
+    Work("array-1000", "records", 1000, target=None),
     Work("binary-1000", "logistic", 1000, target=0.5, rival="limit", form="binary"),
 ]
