@@ -43,8 +43,8 @@ def test_a_file_gives_back_the_model(estimator):
 
 def test_long_names_and_large_arrays_load():
     name, level = "n" * 70_000, "é" * 300
-    rows = [{name: at % 97 / 7, "c": [level, "b"][at % 2]} for at in range(9000)]
-    stored = fit(rows, y=[level, "b", "b"] * 3000, estimator="majority_vote")
+    rows = [[at % 97 / 7, [level, "b"][at % 2]] for at in range(9000)]
+    stored = fit(rows, columns=[name, "c"], y=[level, "b", "b"] * 3000, estimator="majority_vote")
     assert from_bytes(to_bytes(stored)).model.inputs.columns == [name, "c"]
 
 
