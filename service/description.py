@@ -27,6 +27,7 @@ NoticeCode = Literal[
     "evaluation_skipped",
     "rare_class_missed",
     "optimistic_score",
+    "unweighted_scores",
     "changed_from_served",
     "missing_values",
     "unseen_categories",

@@ -59,7 +59,7 @@ class Problem(Exception):
 
 def quoted(value: object) -> str:
     """A user's value for a message, cut short so that no message echoes a payload."""
-    text = repr(value)
+    text = str(value).lower() if isinstance(value, bool) else repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
 
 

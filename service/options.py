@@ -87,11 +87,6 @@ class TrainOptions(Labelled):
     def _options_agree(self) -> Self:
         require(self.cv != 1, "cv must be 0, or at least 2")
         require(not self.grid or self.estimator.type != "auto", "auto takes no grid")
-        require(
-            self.estimator.type not in ("logistic", "tree", "knn", "forest")
-            or getattr(self.estimator, "copies", 1) == 1,
-            "copies are for the members of a majority_vote",
-        )
         return self
 
 
@@ -150,6 +145,7 @@ class EnsembleErrorOptions(Options):
 AnyOptions = TypeVar("AnyOptions", bound=Options)
 
 _NAME_LISTS = {"columns", "features", "ignore", "categorical", "keep"}
+_CLEARABLE = {"grid", "group", "positive", "sample_weight", "scoring", "test_size", "threshold"}
 _LISTS = _NAME_LISTS | {"y", "errors", "weights"}
 
 
@@ -168,7 +164,7 @@ def from_fields(fields: Iterable[tuple[str, str]]) -> dict[str, Any]:
             except ValueError as error:
                 raise Problem("invalid_json", f"{name} is not valid JSON: {error}.") from None
         else:
-            options[name] = values[0]
+            options[name] = None if name in _CLEARABLE and values[0] in ("", "null") else values[0]
     return options
 
 
@@ -203,7 +199,7 @@ def invalid_options(errors: Iterable[Mapping[str, Any]], known: Iterable[str] = 
             messages.setdefault(path, []).append(message)
     found = [(path, ", or ".join(dict.fromkeys(texts))) for path, texts in messages.items()]
     sentences = [
-        (f"{'.'.join(map(str, path))}: {text}" if path else text[0].upper() + text[1:])
+        (f"{'.'.join(map(str, path))}: {text}" if path else text)
         + ("" if text[-1] in ".?" else ".")
         for path, text in found
     ]

@@ -1,6 +1,8 @@
 """scikit-learn's logistic solvers, on our objective's rows and scaling."""
 
+import threading
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -12,6 +14,8 @@ from service.estimators import Logistic
 from service.learners.cross_entropy import CrossEntropy
 from service.learners.descent import Descent
 
+_LIBLINEAR = threading.Lock()  # it has one random generator for the whole process
+
 
 def borrowed(
     objective: CrossEntropy, start: Floats, options: Logistic, solver: str, tol: float, limit: int
@@ -22,11 +26,14 @@ def borrowed(
         raise Problem(
             "invalid_option", "The solver liblinear fits only two classes. Use 'auto' for more."
         )
+    is_lasso = solver == "coordinate_descent"
     used = np.flatnonzero(objective.free[-1, 1:])
     model = LogisticRegression(
         C=options.C if is_penalised else np.inf,
         l1_ratio=options.l1_share,
-        solver=solver,
+        solver="liblinear" if is_lasso else solver,
+        # liblinear penalises the intercept, as the weight of a constant. So large a one is free.
+        intercept_scaling=1e4 / min(max(options.C, 1e-4), 1) if is_lasso else 1,
         tol=tol,
         max_iter=limit,
         random_state=options.random_state,
@@ -39,7 +46,8 @@ def borrowed(
     # Not catch_warnings, which folds on several threads would undo for each other.
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
     try:
-        model.fit(columns, rows.labels, rows.weights)
+        with _LIBLINEAR if model.solver == "liblinear" else nullcontext():
+            model.fit(columns, rows.labels, rows.weights)
     except ValueError as error:
         raise Problem("fit_failed", f"The solver {solver} failed: {error}") from None
     theta = np.zeros(start.shape)

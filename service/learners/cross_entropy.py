@@ -77,14 +77,14 @@ class CrossEntropy:
         """Rough nanoseconds for a row, of `evaluate`."""
         count, numbers = len(self.free), len(self.center)
         return 0.5 * numbers + count * (
-            12 + 0.1 * numbers + 3 * (self.rows.matrix.shape[1] - numbers)
+            12 + 0.1 * numbers + 3 * (len(self.rows.schema.features) - numbers)
         )
 
     @cached_property
     def hessian_cost(self) -> float:
         """The same of `hessian`."""
         count, numbers = len(self.free), len(self.center)
-        categories = self.rows.matrix.shape[1] - numbers
+        categories = len(self.rows.schema.features) - numbers
         one = 20 + 1.5 * numbers + 0.02 * numbers**2 + categories * (numbers + categories)
         return one * count * (count + 1) / 2
 

@@ -24,6 +24,7 @@ _TOL_AND_MAX_ITER = {
     "gradient_descent": (1e-9, 10_000),
     "lbfgs": (1e-10, 10_000),
     "liblinear": (1e-8, 1000),
+    "coordinate_descent": (1e-9, 1000),
     "saga": (1e-7, 10_000),
 }
 _FOLD_TOL = 1e-4  # a fold's model is only scored, and its scores do not move within this
@@ -126,7 +127,8 @@ def _solver(options: Logistic, rows: Rows) -> str:
     if options.solver != "auto":
         return options.solver
     if options.l1_share:
-        return "saga"
+        is_lasso = options.l1_share == 1 and count == 1 and options.initial_theta is None
+        return "coordinate_descent" if is_lasso else "saga"
     if options.learning_rate is not None:
         return "gradient_descent"
     is_small = len(rows) * (count * (1 + rows.matrix.shape[1])) ** 2 + parameters**3 < 4e6

@@ -88,7 +88,9 @@ class Rows:
         scaled = np.empty((len(self), numbers), dtype)
         for start in range(0, len(self), 8192):
             block = self.matrix[self.indices[start : start + 8192], :numbers]
-            scaled[start : start + 8192] = ((block - center) / scale).clip(-1e30, 1e30)
+            block = ((block - center) / scale).clip(-1e30, 1e30)
+            block[np.abs(block) < 1e-60] = 0  # liblinear never ends once their squares underflow
+            scaled[start : start + 8192] = block
         if numbers == width:
             return scaled
         terms = self.matrix[self.indices, numbers:].astype(np.int32)

@@ -13,7 +13,7 @@ from service.learners.rows import Fitted, Rows
 from service.scoring.trees import LEAF, Trees
 from service.tables.schema import Schema
 
-_FLOAT32_ROUNDING = 2.5e-7
+_FLOAT32_ROUNDING = 6.1e-8
 
 
 def fit_trees(options: Tree | Forest, rows: Rows) -> Fitted:
@@ -24,29 +24,39 @@ def fit_trees(options: Tree | Forest, rows: Rows) -> Fitted:
         model = RandomForestClassifier(options.n_estimators, n_jobs=rows.threads, **shared)
     else:
         model = DecisionTreeClassifier(**shared)
-    center, scale = _robust_scaling(rows)
+    center, scale, relative, absolute = _for_float32(rows)
     weights = rows.weighted(options.class_weight).weights
     columns = rows.expanded(center, scale, np.float32)
     model.fit(columns, rows.labels, None if (weights == 1).all() else weights)
 
     def in_user_units(terms: Ints, thresholds: Floats) -> Floats:
         # The margin sends a value midway between two others left, whichever way it was rounded.
-        margin = _FLOAT32_ROUNDING * (1 + np.abs(thresholds))
+        margin = relative[terms] * np.abs(thresholds) + absolute[terms]
         return np.asarray(center[terms] + scale[terms] * (thresholds + margin))
 
     return Fitted(plain_trees(getattr(model, "estimators_", [model]), rows.schema, in_user_units))
 
 
-def _robust_scaling(rows: Rows) -> tuple[Floats, Floats]:
-    """scikit-learn splits in float32, which cannot tell 1e7 from 1e7 + 0.1, or 1e-9 from 0.
+def _for_float32(rows: Rows) -> tuple[Floats, Floats, Floats, Floats]:
+    """A center and scale for each number, and how much rounding to float32 then moves a split.
 
-    So each number is centred on its median and divided by its typical distance from that.
+    scikit-learn splits in float32, which cannot tell 1e7 from 1e7 + 0.1, and it ignores gaps under
+    1e-7. So a column is moved up to 0, and scaled by a power of two until its gaps are large.
     """
     sample = rows.matrix[rows.indices[:: 1 + len(rows) // 2000], : rows.schema.numbers]
-    center, spread = np.median(sample, axis=0), rows.scaling[1]
-    distances = [each[each > 0] for each in np.abs(sample - center).T]
-    typical = [np.median(each) if len(each) else spread[at] for at, each in enumerate(distances)]
-    return center, np.array(typical, np.float64)
+    center = np.clip(0, sample.min(axis=0), sample.max(axis=0))
+    largest = np.maximum(np.abs(sample - center).max(axis=0), rows.scaling[1])
+    scale = 2.0 ** (np.ceil(np.log2(largest)) - 64)
+    scaled = (sample - center) / scale
+    relative = _FLOAT32_ROUNDING * (scaled != scaled.astype(np.float32)).any(axis=0)
+    # A split between values on either side of 0 is moved by more than its own size suggests.
+    smallest = np.where(scaled != 0, np.abs(scaled), 2.0**64).min(axis=0)
+    return (
+        center,
+        scale,
+        relative,
+        np.minimum(relative * 2.0**64, 1e-4 * smallest) * (scaled.min(axis=0) < 0),
+    )
 
 
 def plain_trees(

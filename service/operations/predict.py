@@ -55,10 +55,14 @@ class Predicted:
                     f"keep cannot copy column {quoted(name)} exactly: it holds a list, an object "
                     "or a number of over 63 bits. Send it as text.",
                 )
-        return kept
+        return {name: list(map(_whole_as_int, cells)) for name, cells in kept.items()}
 
     def by_class(self, values: Floats, prefix: str) -> dict[str, Floats]:
         return {f"{prefix}_{label}": values[:, at] for at, label in enumerate(self.model.classes)}
+
+
+def _whole_as_int(cell: Any) -> Any:
+    return int(cell) if type(cell) is float and cell.is_integer() else cell
 
 
 def _is_unfit(cell: Any) -> bool:

@@ -13,6 +13,7 @@ from service.tables.text import spelling
 # A spreadsheet takes a cell that starts so for a formula, unless it is just a number. It may
 # also split a line at semicolons or tabs, whatever the quotes.
 _FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@＝＋－＠])"
+_FOR_ALL_ROWS = ("rows_ignored", "number_format")
 _NUMBER = r"^\s*[-+]?[0-9]+([.,][0-9]+)*([eE][-+]?[0-9]+)?\s*$"
 
 
@@ -59,6 +60,10 @@ def _row_warnings(predicted: Predicted) -> pl.Series:
     if phrases:
         joined = pl.concat_str(phrases, separator=", ", ignore_nulls=True)
         warnings = pl.select(joined.replace("", None)).to_series()
+    # A file has no other place for what concerns all its rows than beside a piece's first.
+    told = [each for each in predicted.table.notices if each["code"] in _FOR_ALL_ROWS]
+    if told:
+        warnings[0] = " ".join([*(each["message"] for each in told), warnings[0] or ""]).strip()
     if bad := sorted(encoded.bad_rows):
         warnings = warnings.scatter(bad, [encoded.bad_rows[row] for row in bad])
     return warnings

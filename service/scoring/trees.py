@@ -99,7 +99,7 @@ def _walk(
                     node = steps[node, np.uint32(1 + right)]
                     nodes[lane], walking[still] = node, lane
                     still += np.uint64(steps[node, 1] != node)
-                count = np.int64(still)
+                count = np.int64(still)  # type: ignore[assignment]
             for index in range(leaves.shape[1]):
                 for lane in range(lanes):
                     shares[rows[lane], index] += leaves[steps[nodes[lane], 3], index]

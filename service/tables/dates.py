@@ -22,7 +22,7 @@ _MONTHS = {
 }
 _TIME = (
     r"(?:,?\s+|t)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    r"\s*(?P<half>[ap]m)?\s*(?:z|utc|(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?"
+    r"\s*(?P<half>[ap]m)?\s*(?:z|utc|[a-z]{1,3}t)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?"
 )
 _FORMS = [
     re.compile(f"{date}(?:{_TIME})?", re.ASCII)
@@ -32,6 +32,9 @@ _FORMS = [
         r"(?P<year>\d{4}|\d\d)",
         r"(?:[a-z]+, )?(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?(?P<month>[a-z]{3,9})[.,]?[-/ ]?"
         r"(?P<year>\d{4}|\d\d)",
+        r"(?P<first>\d\d?)\. (?P<next>\d\d?)\. (?P<year>\d{4})",
+        r"(?P<year>(?:19|20)\d\d)[-/](?P<month>0[1-9]|1[0-2])",
+        r"(?P<month>[a-z]{3,9})[- ](?P<year>\d{4})",
         r"(?:[a-z]+, )?(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})",
     )
 ]
@@ -57,13 +60,13 @@ def days(cell: Any, order: DateOrder | None) -> float:
         parts["day"], parts["month"] = (following, first) if order == "mdy" else (first, following)
     year, hour = int(parts["year"]), int(parts["hour"] or 0)
     if len(parts["year"]) == 2:
-        year += 1900 if year >= 69 else 2000  # the POSIX rule
+        year += 1900 if year >= 40 else 2000
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"] == "pm")
     try:
         month = _MONTHS.get(parts["month"]) or int(parts["month"])
         moment = datetime(
-            year, month, int(parts["day"]), hour, int(parts["minute"] or 0), 0, 0, UTC
+            year, month, int(parts.get("day", 1)), hour, int(parts["minute"] or 0), 0, 0, UTC
         )
     except ValueError:
         return -inf

@@ -128,6 +128,9 @@ def _tables(pieces: Iterator[str], reading: Reading, settings: Settings) -> Iter
         if index + 1 == len(records):
             return
         names = tuple(name.strip(PADDING) for name in records[index][1])
+        below = [row for _, row in records[index + 1 : index + 4]]
+        if [(len(row), *row[:1]) for row in below] == [(len(names) + 1, at) for at in "123"]:
+            names = ("", *names)  # R gives its row numbers no name
         width, skipped = len(names), records[index + 1][0]
         if any(cell.strip() for _, record in records[:index] for cell in record):
             message = f"Line {line + records[index][0]} is the header; those above were skipped."

@@ -30,7 +30,7 @@ class Encoded:
 
 def raw_matrix(schema: Schema, table: Table) -> Floats:
     """With NaN for missing cells, +inf for unseen levels, and an infinity for unreadable cells."""
-    positions, numbers = schema.bind(table.names, table.width)
+    positions, numbers, table.marks = schema.bind(table.names, table.width)
     if len(numbers) == len(positions):
         return table.numbers(numbers)
     others = []
@@ -56,10 +56,15 @@ def _days(column: str, order: DateOrder | None, cells: Sequence[Any]) -> list[fl
     return [days(cell, order) for cell in cells]
 
 
-def encode(schema: Schema, table: Table, keep_going: bool = False) -> Encoded:
-    """The matrix, ready to score. With `keep_going`, unreadable rows are listed and not refused."""
+def encode(
+    schema: Schema, table: Table, keep_going: bool = False, held_out: bool = False
+) -> Encoded:
+    """The matrix, ready to score. With `keep_going`, unreadable rows are listed and not refused.
+
+    Rows that were `held_out` of training are known to be written as its rows were.
+    """
     matrix = raw_matrix(schema, table)
-    if table.notices:
+    if table.notices and not held_out:
         _check_assumed_marks(schema, table, matrix)
     # One pass finds whether any cell needs attention: NaN and infinities fail this too.
     if np.vdot(matrix, matrix) < LARGEST**2:
@@ -72,7 +77,8 @@ def encode(schema: Schema, table: Table, keep_going: bool = False) -> Encoded:
         encoded.unseen[:, : schema.numbers] = False
         matrix[bad] = NO_TERM
         encoded.bad_rows = _bad_rows(schema, table, bad ^ encoded.unseen, keep_going)
-        _check_coding(schema, table, encoded.unseen, ~np.asarray(encoded.missing))
+        if not held_out:
+            _check_coding(schema, table, encoded.unseen, ~np.asarray(encoded.missing))
     return encoded
 
 

@@ -1,7 +1,9 @@
 """A table in a polars frame, whose columns are text or floats."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,11 +15,12 @@ from service.description import notice
 from service.errors import Problem, quoted
 from service.options import Reading
 from service.settings import Settings
-from service.tables.numbers import Notation, Numbers, mark_seen, read_numbers
+from service.tables.numbers import Notation, Numbers, cast_plainly, mark_seen, read_numbers
 from service.tables.table import Table, Translate
 from service.tables.text import spelling
 
 _EXACT_INTEGERS = 2**53
+_WORD = re.compile("[A-Za-z]{5}|[^Nn].*[A-DF-Za-df-z]")
 _TRUTHS = dict.fromkeys(("true", "True", "TRUE"), "1") | dict.fromkeys(
     ("false", "False", "FALSE"), "0"
 )
@@ -79,38 +82,51 @@ class FrameTable(Table):
         for position in positions:
             if position not in plain:
                 text = self.column(position).replace(_TRUTHS)
-                plain[position] = self.accept(position, read_numbers(text, self.notation))
+                notation = replace(self.notation, trained=self.marks.get(position))
+                plain[position] = self.accept(position, read_numbers(text, notation))
         return pl.DataFrame([plain[at] for at in positions]).to_numpy(order="c", writable=True)
 
     def plain_numbers(self, positions: Sequence[int]) -> dict[int, pl.Series]:
         """Those of these columns that are floats, or that a plain cast reads in full."""
         columns = self.frame.get_columns()
         found = {at: columns[at] for at in positions if columns[at].dtype == pl.Float64}
-        text = [at for at in positions if at not in found]
-        if text and (self.notation if self._needs_notation else Notation()).meaning(".") == ".":
-            cast = self.frame.select(pl.nth(text).cast(pl.Float64, strict=False))
-            for at, values in zip(text, cast, strict=True):
-                if values.null_count() == columns[at].null_count():
-                    found[at] = values
+        if len(found) == len(positions) or (mark := self._plain_mark) is None:
+            return found
+        for tidy in (False, True):
+            text = [at for at in positions if at not in found and self.marks.get(at, mark) == mark]
+            # A column that starts with a word is not worth the attempt.
+            text = [at for at in text if not _WORD.match(columns[at][0] or "")]
+            if text:
+                cast = cast_plainly(self.frame[:, text], mark, tidy)
+                failed = cast.select(pl.all().is_infinite().any()).row(0)
+                found |= {
+                    at: each for at, each, bad in zip(text, cast, failed, strict=True) if not bad
+                }
         return found
 
     @property
-    def _needs_notation(self) -> bool:
-        return self.separator != "," or self.reading.decimal is not None
+    def _plain_mark(self) -> str | None:
+        """The decimal mark, if a cell like 1.234 or 1,234 can be read with it and no more ado."""
+        if self.reading.decimal is None and self.separator == ",":
+            return "."
+        notation = self.notation
+        if notation.given or self.separator == ";":
+            return notation.given or notation.seen
+        return "." if notation.seen != "," else None
 
     def accept(self, position: int, numbers: Numbers) -> pl.Series:
         """The values, unless a cell like 1,234 is ambiguous. An assumption is reported."""
         if (row := numbers.doubtful_row) is not None:
             name, cell = self.name(position), self.cell(row, position)
-            if numbers.assumed is None:
+            if numbers.mark is None:
                 raise Problem(
                     "ambiguous_value",
-                    f"In {self.where(row)}, column {quoted(name)}, the mark in {quoted(cell)} "
-                    "could be a decimal mark or a thousands mark. Set decimal=. or decimal=, to "
-                    "say which is the decimal mark.",
+                    f"In {self.where(row)}, column {quoted(name)}, {quoted(cell)} leaves it "
+                    "unclear whether the column's marks are decimal or thousands marks. Set "
+                    "decimal=. or decimal=, to say which is the decimal mark.",
                 )
-            if "," in cell or self.notation.seen == ",":
-                mark = "points" if numbers.assumed == "." else "commas"
+            if "," in cell or "," in (self.notation.seen, self.marks.get(position)):
+                mark = "points" if numbers.mark == "." else "commas"
                 message = (
                     f"Column {quoted(name)} was read with decimal {mark}, so {quoted(cell)} is "
                     f"{spelling(numbers.values[row])}. If that is wrong, set decimal."
@@ -122,12 +138,11 @@ class FrameTable(Table):
         """With floats for the text columns that lose nothing by it, at under half the memory."""
         columns = self.frame.get_columns()
         text = [at for at, column in enumerate(columns) if column.dtype == pl.String]
-        if self.notation.seen != ",":
-            for at, values in self.plain_numbers(
-                [at for at in text if at not in keep_text]
-            ).items():
-                if not is_code(columns[at], values):
-                    columns[at] = values
+        # Where the file mixes marks, each column's own must be told, so the columns stay text.
+        if self.notation.seen in (None, self._plain_mark):
+            plain = self.plain_numbers([at for at in text if at not in keep_text])
+            for at, values in plain.items():
+                columns[at] = columns[at] if is_code(columns[at], values) else values
         return self._with(pl.DataFrame(columns), self.places)
 
 
@@ -140,6 +155,11 @@ def is_code(text: pl.Series, values: pl.Series) -> bool:
         text.str.contains(r"^\s*0[0-9]+\s*$").any()
         or ((finite.abs() > _EXACT_INTEGERS).any() and not text.str.contains("[.eE]").any())
     )
+
+
+def _unmistakable(numbers: pl.Expr) -> pl.Expr:
+    """Numbers as text, with 1.234 as 1.2340 lest its point be taken for a thousands mark."""
+    return numbers.str.replace(r"^(-?[1-9][0-9]{0,2}\.[0-9]{3})$", "${1}0")
 
 
 def gather(pieces: Iterable[FrameTable], keep_text: set[int], settings: Settings) -> FrameTable:
@@ -157,7 +177,7 @@ def gather(pieces: Iterable[FrameTable], keep_text: set[int], settings: Settings
     }
     frames = [
         table.frame.with_columns(
-            pl.col(name).cast(pl.String).str.strip_suffix(".0")
+            _unmistakable(pl.col(name).cast(pl.String).str.strip_suffix(".0"))
             for name, kind in table.frame.schema.items()
             if name in text and kind != pl.String
         )
@@ -181,9 +201,12 @@ def frame_of_cells(table: Table, positions: Sequence[int]) -> FrameTable:
         ):
             columns[position] = pl.Series(np.array(cells, np.float64), nan_to_null=True)
         else:
-            text = [cell if type(cell) is str else spelling(cell) for cell in cells]
-            columns[position] = pl.Series(text, dtype=pl.String)
+            text = pl.Series([each if type(each) is str else spelling(each) for each in cells])
+            is_float = pl.Series([type(cell) is float for cell in cells])
+            columns[position] = pl.select(
+                pl.when(is_float).then(_unmistakable(pl.lit(text))).otherwise(text)
+            ).to_series()
     frame = pl.DataFrame({str(position): column for position, column in columns.items()})
     framed = FrameTable(frame, table.names, table.reading, np.arange(table.height), table.where)
-    framed.notices = table.notices
+    framed.notices, framed.marks = table.notices, table.marks
     return framed

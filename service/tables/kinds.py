@@ -1,6 +1,5 @@
 """What kind each column is, decided once from all the training rows."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from math import inf
@@ -12,6 +11,7 @@ from service.errors import Problem, quoted
 from service.tables.dates import days, looks_like_date, settle_order
 from service.tables.encoding import LARGEST, unreadable
 from service.tables.frame import FrameTable, is_code
+from service.tables.identifiers import is_identifier
 from service.tables.numbers import read_numbers
 from service.tables.schema import Feature
 from service.tables.text import MISSING_MARKS, folded, in_order, merge_spellings, spelling
@@ -21,15 +21,12 @@ FEW_LEVELS = 32  # up to here every level keeps its own term
 RARE_ROWS = 5  # past FEW_LEVELS, a level with fewer rows is pooled
 MOST_LEVELS = 1000
 
-_ID_WORDS = {"id", "uuid", "guid", "key", "identifier", "userid", "customerid", "rowid"}
-_COUNTER_WORDS = {"index", "idx", "row", "rownames", "no", "nr", "num", "number", "serial", "#"}
-
 
 @dataclass(frozen=True)
 class Verdict:
     feature: Feature  # its name and kind; `learn` adds what comes from the rows
     left_out: str | None = None  # why it is no use
-    groups_rows: bool = False  # an identifier whose values repeat
+    names_things: bool = False  # whether its few rows a value look like one customer's
 
 
 def judge(table: FrameTable, position: int, declared: Feature | None) -> Verdict:
@@ -37,19 +34,23 @@ def judge(table: FrameTable, position: int, declared: Feature | None) -> Verdict
     name, column = table.name(position), table.column(position)
     if column.dtype == pl.String and declared is None and not _holds_anything(column):
         return Verdict(Feature(name=name, kind="category"), "it is empty")
-    if declared is None or declared.kind == "number":
-        feature = Feature(name=name, kind="number")
-        if (values := _numbers(table, position, feature, declared is not None)) is not None:
-            table.frame.replace_column(position, values)
-            return _judge_numbers(
-                feature, values, unnamed=bool(table.names and not table.names[position])
-            )
+    may_be_numbers = declared is None or declared.kind == "number"
+    if may_be_numbers and (found := _numbers(table, position, declared is not None)):
+        feature, column = found
+        table.frame.replace_column(position, column)
+        # A flag that is set or left blank is a category, of one level and (missing).
+        is_flag = column.min() == column.max() and 0 < column.null_count() < len(column)
+        if declared or not is_flag:
+            return Verdict(feature, _why_not_numbers(table, position))
     counted = column.value_counts(name="\0rows").rows()
     may_be_dates = declared is None or declared.kind == "date"
     if may_be_dates and (dates := _dates(table, position, counted, declared)):
         return dates
     levels, exact = merge_spellings(counted, declared is not None and declared.exact)
-    return _judge_text(Feature(name=name, kind="category", exact=exact), levels, table.height)
+    feature = Feature(name=name, kind="category", exact=exact)
+    if len(levels) > 1 and is_identifier(name, column):
+        return Verdict(feature, "it is an identifier")
+    return _judge_text(feature, levels, table.height)
 
 
 def _holds_anything(text: pl.Series) -> bool:
@@ -60,17 +61,17 @@ def _holds_anything(text: pl.Series) -> bool:
     )
 
 
-def _numbers(
-    table: FrameTable, position: int, feature: Feature, declared: bool
-) -> pl.Series | None:
+def _numbers(table: FrameTable, position: int, declared: bool) -> tuple[Feature, pl.Series] | None:
     column = values = table.column(position)
+    feature, notation = Feature(name=table.name(position), kind="number"), table.notation
+    mark = notation.given or notation.seen
     if column.dtype == pl.String:
         if not declared and column.str.contains(r"\d").sum() == 0:
             return None
-        numbers = read_numbers(column, table.notation)
-        values = numbers.values
+        numbers = read_numbers(column, notation)
+        values, mark = numbers.values, numbers.mark or mark
         share = values.is_finite().sum() / max(values.count(), 1)
-        if not declared and is_code(column, values):
+        if not declared and is_code(column, values) and not _is_padded_count(values):
             return None
         if not declared and share < NEARLY_ALL:
             if share > 0.5:
@@ -85,7 +86,14 @@ def _numbers(
     values = values.fill_nan(None) if values.is_nan().any() else values
     if len(bad := (values.abs() > LARGEST).arg_true()):
         raise _mistake(table, bad[0], position, feature)
-    return values
+    if "," in (mark, notation.seen):
+        feature = feature.model_copy(update={"decimal": mark})
+    return feature, values
+
+
+def _is_padded_count(values: pl.Series) -> bool:
+    """Whether 07 is an age or a minute among many, and not one of a few codes."""
+    return bool((values < 130).all()) and values.n_unique() > FEW_LEVELS
 
 
 def _mistake(table: FrameTable, row: int, position: int, feature: Feature) -> Problem:
@@ -119,45 +127,18 @@ def _dates(
     return Verdict(feature, {0: "it is empty", 1: "it is constant"}.get(distinct))
 
 
-def _name_words(name: str) -> list[str]:
-    return re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name) or [""]
-
-
-def _named_as_id(name: str) -> bool:
-    words = _name_words(name)
-    return words[-1].lower() in _ID_WORDS or words[0].lower() == "id"
-
-
-def _repeats_like_an_id(distinct: int, rows: int) -> bool:
-    """Whether there are too many values for a code that sorts rows into a few kinds."""
-    return distinct >= 0.9 * rows or distinct > 100 or (distinct >= 20 and distinct >= rows / 20)
-
-
-def _judge_numbers(feature: Feature, values: pl.Series, unnamed: bool) -> Verdict:
-    if not (rows := values.count()):
-        return Verdict(feature, "it is empty")
+def _why_not_numbers(table: FrameTable, position: int) -> str | None:
+    values = table.column(position)
     if values.min() == values.max():
-        return Verdict(feature, "it is constant")
-    words = [word.lower() for word in _name_words(feature.name)]
-    is_counter = unnamed or words[-1] in _COUNTER_WORDS or words in (["unnamed"], ["row", "names"])
-    if (is_counter or _named_as_id(feature.name)) and (values == values.floor()).all():
-        distinct = values.drop_nulls().n_unique()
-        if _named_as_id(feature.name) and _repeats_like_an_id(distinct, rows):
-            return Verdict(feature, "it is an identifier", groups_rows=distinct < rows)
-        # "Price index" and "atomic number" are measurements unless they count the rows off.
-        in_sequence = values.drop_nulls().is_sorted() or len(words) == 1 or words[0] == "row"
-        dense = values.max() - values.min() < 2 * rows  # type: ignore[operator]
-        if distinct == rows and (in_sequence or dense):
-            return Verdict(feature, "it is an identifier")
-    return Verdict(feature)
+        return "it is constant" if values.count() else "it is empty"
+    name = table.names[position] if table.names else table.name(position)
+    return "it is an identifier" if is_identifier(name, values) else None
 
 
 def _judge_text(feature: Feature, levels: Counter[str], height: int) -> Verdict:
     rows, distinct = levels.total(), len(levels)
     if distinct + (rows < height) < 2:
         return Verdict(feature, "it is constant" if distinct else "it is empty")
-    if _named_as_id(feature.name) and _repeats_like_an_id(distinct, rows):
-        return Verdict(feature, "it is an identifier", groups_rows=distinct < rows)
     in_rare_levels = sum(count for count in levels.values() if count < RARE_ROWS)
     if (distinct >= 20 and 2 * distinct > rows) or (
         distinct > FEW_LEVELS and in_rare_levels > 0.8 * rows
@@ -166,7 +147,8 @@ def _judge_text(feature: Feature, levels: Counter[str], height: int) -> Verdict:
             return Verdict(feature, "it is free text")
         repeated = sum(count for count in levels.values() if count > 1)
         reason = f"it looks like an identifier, with {distinct:,} values in {rows:,} rows"
-        return Verdict(feature, reason, groups_rows=repeated > 0.75 * height)
+        has_letters = any(map(str.isalpha, next(iter(levels))))  # unlike a time of day
+        return Verdict(feature, reason, has_letters and repeated > 0.75 * height)
     return Verdict(feature)
 
 

@@ -1,6 +1,5 @@
 """Labels to classes."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -10,11 +9,16 @@ import numpy as np
 from service.arrays import Ints
 from service.errors import Problem, listed, quoted
 from service.options import Label
-from service.tables.text import MISSING_MARKS, folded, merge_spellings, spelling
+from service.tables.text import (
+    MISSING_MARKS,
+    Spellings,
+    as_number,
+    folded,
+    merge_spellings,
+    spelling,
+)
 
 NO_LABEL, UNKNOWN_LABEL = -1, -2
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
-_FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9]+([eE][-+]?[0-9]+)?")
 
 
 def count_labels(cells: Sequence[Any]) -> Counter[Any]:
@@ -43,19 +47,19 @@ def classes_of(counted: Counter[Any], typed: bool, exact: bool) -> list[Label]:
     if typed and isinstance(sample, str):
         return sorted(levels)
     values = [level for level in levels if level.casefold() not in MISSING_MARKS]
-    if values and all(map(_INTEGER.fullmatch, values)):
-        return sorted({int(value) for value in values})
     if values and {value.casefold() for value in values} <= {"true", "false"}:
         return sorted({value.casefold() == "true" for value in values})
-    numbers = [value for value in values if _FRACTION.fullmatch(value) or _INTEGER.fullmatch(value)]
-    if values and (typed or numbers == values):
-        odd = next(value for value in values if not _INTEGER.fullmatch(value))
-        raise Problem(
-            "invalid_labels",
-            f"Labels such as {quoted(odd)} are measurements, so this is not a classification "
-            "target. Labels are text, whole numbers, or true and false.",
-        )
-    return sorted(levels)
+    numbers = [number for value in values if (number := as_number(value)) is not None]
+    if not values or len(numbers) < len(values):
+        return sorted(levels)
+    for value, number in zip(values, numbers, strict=True):
+        if abs(number) >= 10**18 or number != int(number):
+            raise Problem(
+                "invalid_labels",
+                f"Labels such as {quoted(value)} are measurements, so this is not a classification "
+                "target. Labels are text, whole numbers, or true and false.",
+            )
+    return sorted(set(map(int, numbers)))
 
 
 class ClassIndex(dict[Any, int]):
@@ -63,15 +67,12 @@ class ClassIndex(dict[Any, int]):
 
     def __init__(self, classes: Sequence[Label]) -> None:
         super().__init__()
-        self._spelt = {spelling(label): index for index, label in enumerate(classes)}
-        self._folded = {folded(label): index for index, label in enumerate(classes)}
-        self._missing = {""} if isinstance(classes[0], str) else MISSING_MARKS
-        self._signed = type(classes[0]) is int
+        missing = dict.fromkeys([""] if isinstance(classes[0], str) else MISSING_MARKS, NO_LABEL)
+        known = {spelling(label): index for index, label in enumerate(classes)}
+        self._spellings, self._missing = Spellings(known), missing
 
     def __missing__(self, cell: Any) -> int:
-        key = folded(cell).removeprefix("+" if self._signed else "")
-        otherwise = NO_LABEL if key in self._missing else UNKNOWN_LABEL
-        self[cell] = self._spelt.get(spelling(cell), self._folded.get(key, otherwise))
+        self[cell] = self._spellings.get(cell, self._missing.get(folded(cell), UNKNOWN_LABEL))
         return self[cell]
 
     def translate(self, cells: Sequence[Any]) -> list[Any]:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from statistics import median_high
 
+import numpy as np
 import polars as pl
 
+from service.description import notice
 from service.errors import Problem, quoted
 from service.tables.frame import FrameTable
 from service.tables.text import PADDING
@@ -44,15 +46,15 @@ def header_index(rows: Sequence[Sequence[str]]) -> int:
 
 def without_clutter(pieces: Iterator[FrameTable]) -> Iterator[FrameTable]:
     """Drop empty rows, and refuse rows that are not data: a repeated header, or a total."""
-    last = None
+    last, is_whole = None, True
     for piece in pieces:
         # Looking at one column first spares a pass over the others.
         if piece.frame.select(_blank(pl.first()).any()).item():
-            kept = piece.frame.select(~pl.all_horizontal(_blank(pl.all()))).to_series()
-            piece = piece.rows(kept.arg_true().to_numpy().astype(int))
+            piece = _without_empty_rows(piece)
         if piece.height:
             _refuse_repeated_header(piece)
             if last is not None:
+                is_whole = False
                 yield last
             last = piece
     if last is None:
@@ -60,8 +62,21 @@ def without_clutter(pieces: Iterator[FrameTable]) -> Iterator[FrameTable]:
             "invalid_rows",
             "The file has no rows of data. If its first line is data, set header=false.",
         )
-    _refuse_total(last)
+    _refuse_total(last, is_whole)
     yield last
+
+
+def _without_empty_rows(table: FrameTable) -> FrameTable:
+    # In a file of one column, a quoted nothing is how a missing value is told from a blank line.
+    empty = pl.first().is_null() if table.width == 1 else pl.all_horizontal(_blank(pl.all()))
+    kept = table.frame.select(~empty).to_series().arg_true().to_numpy().astype(int)
+    if len(gaps := np.setdiff1d(np.arange(kept[0], kept[-1]), kept) if len(kept) else kept):
+        message = (
+            f"{len(gaps):,} empty rows among the others were skipped; the first is "
+            f"{table.where(int(gaps[0]))}."
+        )
+        table.notices.append(notice("rows_ignored", message, count=len(gaps)))
+    return table.rows(kept)
 
 
 def _blank(cells: pl.Expr) -> pl.Expr:
@@ -82,13 +97,32 @@ def _refuse_repeated_header(table: FrameTable) -> None:
         )
 
 
-def _refuse_total(table: FrameTable) -> None:
+def _refuse_total(table: FrameTable, is_whole: bool) -> None:
+    """A last row that is called a total, or that holds the sums of the rows above."""
     for row in range(max(2, table.height - 3), table.height):
-        cells = enumerate(table.frame.row(row))
-        position, cell = next((at, cell) for at, cell in cells if cell and cell.strip(PADDING))
-        if _TOTAL.fullmatch(cell.strip(PADDING)) and (table.column(position) == cell).sum() == 1:
+        cells = [(cell or "").strip(PADDING) for cell in table.frame.row(row)]
+        position, first = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
+        is_named = _TOTAL.fullmatch(first) and (table.column(position) == first).sum() == 1
+        is_last = is_whole and row == table.height - 1 and row >= 10
+        sums = _sums_held(table, row) if is_named or is_last else 0
+        # In a few full rows to predict, Total may be a level like any other.
+        if (is_named and (sums or "" in cells or row >= 20)) or sums >= 2:
             raise Problem(
                 "invalid_rows",
-                f"{table.where(row).capitalize()} starts with {quoted(cell)}: it looks like a "
+                f"{table.where(row).capitalize()} starts with {quoted(first)}: it looks like a "
                 "summary, and not a row of data. Remove it.",
             )
+
+
+def _sums_held(table: FrameTable, row: int) -> int:
+    """How many of a row's cells are the sums of the several numbers above them."""
+    numbers = table.frame[: row + 1, :50].select(pl.all().cast(float, strict=False)).to_numpy()
+    with np.errstate(all="ignore"):
+        above, own = np.nan_to_num(numbers[:-1], posinf=0, neginf=0), numbers[-1]
+        return int(
+            (
+                np.isclose(above.sum(axis=0), own)
+                & ((above != 0).sum(axis=0) > 1)
+                & (np.abs(own) > np.abs(above).max(axis=0))
+            ).sum()
+        )

@@ -19,6 +19,7 @@ def _form(decimal: str, group: str) -> str:
     return rf"^[-+]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?$"
 
 
+_PROVES_POINT = r"^\s*-?(0\.|[0-9]*\.([0-9]{1,2}|[0-9]{4,})\s*$)"
 _WITH_POINT, _WITH_COMMA = _form(".", ","), _form(",", ".")
 
 
@@ -29,11 +30,14 @@ class Notation:
     given: str | None = None  # by the option
     seen: str | None = None  # in the other columns
     separator: str = ","  # or WORKBOOK
+    trained: str | None = None  # this column's in training
 
     def meaning(self, mark: str) -> str | None:
         """The decimal mark to read 1.234, or 1,234, with; None if nothing says."""
         if self.given:
             return self.given
+        if self.trained and (self.seen in (None, self.trained) or self.trained == mark == "."):
+            return self.trained
         if self.separator == WORKBOOK and mark == "." and self.seen == ",":
             return None  # a number, or text with a thousands mark
         if self.separator in (",", WORKBOOK):
@@ -44,8 +48,23 @@ class Notation:
 @dataclass(frozen=True)
 class Numbers:
     values: pl.Series  # null where missing, infinite where unreadable
+    mark: str | None = None  # the decimal mark that it was read with, if anything says
     doubtful_row: int | None = None  # a cell like 1,234, if the column did not settle the mark
-    assumed: str | None = None  # the decimal mark that it was read with, if any
+
+
+def cast_plainly(text: pl.DataFrame, mark: str, tidy: bool) -> pl.DataFrame:
+    """Text to floats in one quick step for all columns, with infinity where that does not do.
+
+    To `tidy` is to allow spaces and marks for missing values, which costs more.
+    """
+    cell = pl.all()
+    if tidy:
+        cell = cell.str.strip_chars(PADDING)
+        cell = pl.when(~cell.str.to_lowercase().is_in(list(MISSING_MARKS))).then(cell)
+    plain = cell if mark == "." else cell.str.replace_many([".", ","], ["!", "."])
+    return text.select(
+        pl.when(cell.is_not_null()).then(plain.cast(float, strict=False).fill_null(inf))
+    )
 
 
 def _classify(text: pl.Series) -> pl.DataFrame:
@@ -77,39 +96,45 @@ def mark_seen(frame: pl.DataFrame) -> str | None:
         return None
     flat = pl.concat(head.get_columns())
     if not flat.str.contains("[0-9],[0-9]").any():
-        return (
-            "."
-            if flat.str.contains(r"^\s*-?(0\.|[0-9]*\.([0-9]{1,2}|[0-9]{4,})\s*$)").any()
-            else None
-        )
+        return "." if flat.str.contains(_PROVES_POINT).any() else None
     column = pl.int_range(pl.len()) // head.height
     readable = (pl.col("missing") | pl.col("point") | pl.col("comma")).mean().over(column)
     proven = _marks_proven(_classify(flat).filter(readable > 0.9))
     return proven[-1] if proven else None
 
 
+def _settle(cells: pl.DataFrame, notation: Notation) -> tuple[str | None, int | None]:
+    """The column's decimal mark; and a row to point at, unless the column proves it."""
+    bare, proven = cells["bare"], _marks_proven(cells)
+    if notation.given and not (notation.separator == WORKBOOK and "." in proven):
+        return notation.given, None
+    doubtful = (cells["point"] & cells["comma"] & bare.str.contains("[.,]")).arg_true()
+    if not len(doubtful):
+        return (proven[0] if len(proven) == 1 else None), None
+    if not proven:
+        return notation.meaning("," if "," in bare[doubtful[0]] else "."), doubtful[0]
+    if len(proven) > 1:
+        return None, doubtful[0]
+    # Nothing writes both 12,500 and 45,0 as decimals, so one cell like the second is a slip.
+    proofs = (cells["point"] ^ cells["comma"]).arg_true()
+    is_short = bare[proofs].str.contains(rf"^[^.,]*[{proven[0]}][0-9]{{1,2}}$").all()
+    if is_short and len(doubtful) >= 4 * len(proofs) and bare[doubtful].str.ends_with("0").any():
+        return None, proofs[0]
+    return proven[0], None if notation.trained in (None, proven[0]) else doubtful[0]
+
+
 def read_numbers(text: pl.Series, notation: Notation) -> Numbers:
     cells = _classify(text)
     bare, point, comma = pl.col("bare"), pl.col("point"), pl.col("comma")
-    proven, doubtful_row = _marks_proven(cells), None
-    is_given = bool(notation.given) and not (notation.separator == WORKBOOK and "." in proven)
-    if is_given or len(proven) == 1:
-        mark = notation.given if is_given else proven[0]
-    else:
-        mark = None
-        doubtful = cells.select(point & comma & bare.str.contains("[.,]")).to_series().arg_true()
-        if len(doubtful):
-            doubtful_row = doubtful[0]
-            written = "," if "," in cells["bare"][doubtful_row] else "."
-            mark = None if proven else notation.meaning(written)
+    mark, doubtful_row = _settle(cells, notation)
     digits = bare.str.replace_all(_SPACERS, "")
     readings = [
         (point, digits.str.replace_all(",", "", literal=True)),
         (comma, digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)),
-    ][:: -1 if mark == "," else 1][: 1 if is_given else 2]
+    ][:: -1 if mark == "," else 1][: 1 if mark and mark == notation.given else 2]
     plain = pl.coalesce(pl.when(fits).then(reading) for fits, reading in readings)
     # The exponent keeps 12.3% equal to 0.123, which a division would not.
     scaled = pl.when(pl.col("percent")).then(plain + "e-2").otherwise(plain)
     value = pl.when(~pl.col("missing")).then(scaled.cast(pl.Float64, strict=False).fill_null(inf))
     values = cells.select(value.alias(text.name)).to_series()
-    return Numbers(values, doubtful_row, mark if doubtful_row is not None else None)
+    return Numbers(values, mark, doubtful_row)

@@ -43,7 +43,13 @@ def read_parquet(
 
 def _plain(column: pl.Series) -> pl.Series:
     """As floats or as text, which are all that a table holds."""
+    if isinstance(column.dtype, pl.BaseExtension):
+        column = column.ext.storage()
     kind = column.dtype
+    if kind == pl.Binary:
+        return column.bin.encode("hex")
+    if isinstance(kind, pl.Datetime):  # in UTC, as polars cannot print every zone
+        column = column.to_physical().cast(pl.Datetime(kind.time_unit))
     if kind.is_nested():
         return pl.repeat("(nested)", len(column), eager=True)
     if kind == pl.Duration:

@@ -17,7 +17,7 @@ from service.description import FeatureSummary
 from service.errors import Problem, listed, quoted
 from service.options import DateOrder
 from service.tables.dates import iso_date
-from service.tables.text import Names, folded, spelling
+from service.tables.text import Names, Spellings
 
 Kind = Literal["number", "category", "date"]
 NO_TERM = -1.0  # the cell of a level that training did not see
@@ -27,6 +27,7 @@ class Feature(Plain):
     name: str
     kind: Kind
     median: FiniteFloat | None = None  # stands in for a missing number or date; None refuses it
+    decimal: Literal[".", ","] | None = None  # the mark that training read, if it had commas
     date_order: DateOrder | None = None
     levels: list[str] = []  # each has a term of its own
     pooled: list[str] = []  # these share the term (other)
@@ -65,14 +66,11 @@ class Levels(dict[Any, float]):
     def __init__(self, feature: Feature, first_term: int) -> None:
         super().__init__({level: float(first_term + at) for at, level in enumerate(feature.levels)})
         self.update(dict.fromkeys(feature.pooled, float(first_term + len(feature.levels))))
-        self._key = spelling if feature.exact else folded
-        self._by_key = {self._key(level): term for level, term in self.items()} | {"": nan}
-        if set(self._by_key) == {"", "true", "false"}:  # which many tools write as 1 and 0
-            self._by_key |= {"1": self._by_key["true"], "0": self._by_key["false"]}
+        self._spellings = Spellings(self | {"": nan}, feature.exact)
         self[None] = nan
 
     def __missing__(self, cell: Any) -> float:
-        return self._by_key.get(self._key(cell), inf)
+        return self._spellings.get(cell, inf)
 
     def translate(self, cells: Sequence[Any]) -> list[float]:
         return list(map(self.__getitem__, cells))
@@ -83,6 +81,7 @@ class Binding(NamedTuple):
 
     positions: Sequence[int]
     numbers: Sequence[int]  # the first of them, whose kind is number
+    marks: dict[int, str]  # by position, the decimal marks that training read
 
 
 class Schema(Plain):
@@ -146,8 +145,10 @@ class Schema(Plain):
         if (binding := self._bindings.get(names or width)) is None:
             positions = self._positions(names or self.layout(width))
             numbers: Sequence[int] = positions[: sum(f.kind == "number" for f in self.features)]
+            pairs = zip(positions, self.ordered, strict=True)
+            marks: dict[int, str] = {at: each.decimal for at, each in pairs if each.decimal}
             in_place = numbers == list(range(len(numbers)))
-            binding = Binding(positions, range(len(numbers)) if in_place else numbers)
+            binding = Binding(positions, range(len(numbers)) if in_place else numbers, marks)
             if len(self._bindings) < 64 and width < 4 * len(self.columns) + 64:
                 self._bindings[names or width] = binding
         return binding

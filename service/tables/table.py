@@ -38,6 +38,7 @@ class Table(ABC):
         self.names, self.height, self.width, self.reading = names, height, width, reading
         self.notices: list[Notice] = []
         self.absent: dict[int, list[int]] = {}  # by column, the records that lack it
+        self.marks: dict[int, str] = {}  # by column, the decimal mark that a model expects
 
     def name(self, position: int) -> str:
         return (self.names and self.names[position]) or f"x{position}"

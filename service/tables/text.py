@@ -3,10 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, Generic, TypeVar
 
 from service.errors import Problem, quoted, suggestion
+
+Value = TypeVar("Value")
 
 # In a column of numbers or dates these mean "no value". Among text they are levels like any other.
 MISSING_MARKS = frozenset(
@@ -15,16 +18,16 @@ MISSING_MARKS = frozenset(
 )
 PADDING = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
 NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # Ａ and １ to A and 1
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]0+")
-_DECIMAL = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]([0-9]*[1-9])0*")
+_NUMBER = re.compile(
+    r"[-+]?(0|[1-9][0-9]*)(\.[0-9]+|,([0-9]{1,2}|[0-9]{4,}))?([eE][-+]?[0-9]{1,3})?"
+)
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def spelling(cell: Any) -> str:
-    """A cell as trimmed, normalised text; empty when it is missing. 2.0 is spelt 2."""
+    """A cell as trimmed, normalised text; empty when it is missing. The number 2.0 is spelt 2."""
     if isinstance(cell, str):
-        text = unicodedata.normalize("NFC", cell.strip(PADDING))
-        return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+        return unicodedata.normalize("NFC", cell.strip(PADDING))
     if cell is None or cell != cell:
         return ""
     if isinstance(cell, bool):
@@ -33,9 +36,31 @@ def spelling(cell: Any) -> str:
 
 
 def folded(cell: Any) -> str:
-    """The spelling without letter case or width, doubled spaces, or a number's trailing zeros."""
-    text = " ".join(spelling(cell).translate(NARROW).casefold().split())
-    return f"{number[1]}.{number[2]}" if (number := _DECIMAL.fullmatch(text)) else text
+    """The spelling without letter case or width, or doubled spaces."""
+    return " ".join(spelling(cell).translate(NARROW).casefold().split())
+
+
+def as_number(text: str) -> Decimal | None:
+    """The value of 2, 2.0, 2,0 or 2e0; None for other text, and for 007 and 1,000."""
+    return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
+
+class Spellings(Generic[Value]):
+    """Finds a known level or label: as written, else whatever its case, else by its number."""
+
+    def __init__(self, known: Mapping[str, Value], exact: bool = False) -> None:
+        self._written, self._key = known, spelling if exact else folded
+        self._loose = {self._key(text): value for text, value in known.items()}
+        self._by_number = {as_number(text): value for text, value in known.items()}
+        self._by_number.pop(None, None)
+        if set(self._loose) - {""} == {"true", "false"}:  # which many tools write as 1 and 0
+            self._by_number = {Decimal(1): self._loose["true"], Decimal(0): self._loose["false"]}
+
+    def get(self, cell: Any, default: Value) -> Value:
+        if (text := spelling(cell)) in self._written:
+            return self._written[text]
+        key = self._key(text)
+        return self._loose.get(key, self._by_number.get(as_number(key), default))
 
 
 def merge_spellings(counted: Iterable[tuple[Any, int]], exact: bool) -> tuple[Counter[str], bool]:

@@ -118,6 +118,8 @@ def _seed(estimator: Estimator, seed: int) -> None:
 
 def _check(candidate: Candidate, options: TrainOptions, settings: Settings) -> None:
     members = getattr(candidate.estimator, "members", [candidate.estimator])
+    if getattr(candidate.estimator, "copies", 1) > 1:
+        raise Problem("invalid_option", "copies are for the members of a majority_vote.")
     settings.check("max_members", sum(member.copies for member in members), "voters")
     trees = sum(each.n_estimators * each.copies for each in members if isinstance(each, Forest))
     settings.check("max_trees", trees, "trees")

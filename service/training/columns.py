@@ -6,6 +6,7 @@ from service.description import notice
 from service.errors import Problem, quoted
 from service.options import TrainOptions
 from service.tables.frame import FrameTable
+from service.tables.identifiers import is_identifier, may_identify
 from service.tables.kinds import judge
 from service.tables.schema import Feature, Schema
 from service.tables.text import Names
@@ -61,29 +62,31 @@ class Roles:
     @property
     def needed(self) -> list[int]:
         special = [at for at in (self.weight, self.group) if at is not None]
-        return list(dict.fromkeys(self.candidates + special))
+        return list(dict.fromkeys(self.candidates + special + self.possible_groups))
+
+    @property
+    def possible_groups(self) -> list[int]:
+        others = (at for at in range(len(self.names)) if at not in (self.target, self.weight))
+        return [at for at in others if may_identify(self.names[at])]
 
 
 def choose_features(
     table: FrameTable, roles: Roles, options: TrainOptions, like: Schema | None
 ) -> tuple[dict[int, Feature], int | None]:
     """The features by position, and the position of the column that groups the rows."""
-    features, group, reasons = {}, roles.group, []
+    features, naming, reasons = {}, [], []
     left_out_before = set(like.columns) - {each.name for each in like.features} if like else set()
     for position in roles.candidates:
-        name = roles.names[position]
-        verdict = judge(table, position, roles.declared.get(position))
-        reason = verdict.left_out
+        name, reason = roles.names[position], "the version in like left it out"
         is_wanted = options.features is not None or position in roles.declared
-        if is_wanted and not (reason == "it is empty" and options.features is None):
-            reason = None
-        elif reason is None and name in left_out_before:
-            reason = "the version in like left it out"
-        if reason is None:
-            features[position] = verdict.feature
-            continue
-        if verdict.groups_rows and group is None:
-            group = position
+        if is_wanted or name not in left_out_before:
+            verdict = judge(table, position, roles.declared.get(position))
+            is_gone = verdict.left_out == "it is empty" and options.features is None
+            if verdict.left_out is None or (is_wanted and not is_gone):
+                features[position] = verdict.feature
+                continue
+            reason = verdict.left_out
+            naming += [position] * verdict.names_things
         reasons.append(f"Column {quoted(name)} was left out: {reason}.")
         table.notices.append(notice("column_ignored", reasons[-1], name))
     if not features:
@@ -92,4 +95,14 @@ def choose_features(
             f"No column is left to learn from. {' '.join(reasons[:5])} "
             "To use a column that was left out, name it in features.",
         )
-    return features, group
+    if roles.group is not None:
+        return features, roles.group
+    unused = [at for at in roles.possible_groups if at not in features]
+    naming += [at for at in unused if is_identifier(roles.names[at], table.column(at))]
+    # Of an order's id and its customer's, the one that repeats most keeps the most together.
+    repeats = {
+        at: (cells := table.column(at).drop_nulls()).len() - cells.n_unique() for at in naming
+    }
+    return features, max(
+        (at for at in naming if repeats[at]), key=repeats.__getitem__, default=None
+    )

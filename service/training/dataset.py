@@ -44,7 +44,9 @@ def prepare(
         table = gather(files, roles.as_text, settings)
         source: Table = table
     else:
-        table, source = first.as_frame(roles.needed), first
+        nested = (at for at in roles.possible_groups if isinstance(first.cell(0, at), list | dict))
+        unwanted = set(nested) - set(roles.candidates)
+        table, source = first.as_frame([at for at in roles.needed if at not in unwanted]), first
     classes, labels = _labels(source, roles, options, settings)
     weights = _weights(table, roles, options)
 
@@ -59,6 +61,12 @@ def prepare(
         present, labels = np.unique(labels[used], return_inverse=True)
         classes = [classes[index] for index in present]
     _check_classes(classes, table.height, notices)
+    if options.cv and weights.max() > 5 * weights.min():
+        message = (
+            "The weights shape the fit, but folds split whole rows and each row counts once in "
+            "the scores. If a row stands for many cases, the scores say little."
+        )
+        notices.append(notice("unweighted_scores", message))
 
     kinds, group = choose_features(table, roles, options, like)
     groups = None if group is None else _groups(table, group)

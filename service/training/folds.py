@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
@@ -109,6 +110,19 @@ def _split(labels: Ints, groups: Ints | None, count: int, seed: int | None) -> l
         return [test for _, test in splitter.split(narrow, narrow, groups)]
 
 
+def _whole_groups(labels: Ints, groups: Ints, share: float, seed: int) -> Ints:
+    """The rows of that share of the groups, stratified by the rarest class that each holds."""
+    distinct, members = np.unique(groups, return_inverse=True)
+    rarest = np.full(len(distinct), len(labels))
+    np.minimum.at(rarest, members, np.bincount(labels).argsort().argsort()[labels])
+    split = partial(train_test_split, np.arange(len(distinct)), test_size=share, random_state=seed)
+    try:
+        held = split(stratify=rarest)[1]
+    except ValueError:  # too few groups to stratify
+        held = split()[1]
+    return np.flatnonzero(np.isin(members, held))
+
+
 def hold_out(labels: Ints, groups: Ints | None, share: float, seed: int) -> tuple[Ints, Ints]:
     """The rows to train on, and a stratified `share` to test on, with groups kept whole."""
     rows = np.arange(len(labels))
@@ -116,8 +130,7 @@ def hold_out(labels: Ints, groups: Ints | None, share: float, seed: int) -> tupl
         if groups is None:
             held = train_test_split(rows, test_size=share, stratify=labels, random_state=seed)[1]
         else:
-            parts = _split(labels, groups, min(20, len(np.unique(groups))), seed)
-            held = np.concatenate(parts[: max(1, round(share * len(parts)))])
+            held = _whole_groups(labels, groups, share, seed)
     except ValueError:
         held = rows
     kept = np.setdiff1d(rows, held)

@@ -5,13 +5,17 @@ from typing import Any
 
 from service.description import Description
 from service.errors import Problem
-from service.options import TrainOptions, validated
+from service.options import Reading, TrainOptions, validated
 from service.settings import Settings
 from service.tables.payload import Payload
 from service.tables.schema import Schema
 
 # Giving an option of the left sets aside the earlier version's option on the right.
-_REPLACES = {"y": "target", "estimator": "grid", "ignore": "features", "features": "ignore"}
+_REPLACES = {"y": "target", "estimator": "grid", "ignore": "features", "header": "columns"}
+# These speak of one request, or of one file; what the columns are is in the version's schema.
+_NOT_REUSED = {"y", "model", "like", "wait", "ignore", "categorical"} | (
+    set(Reading.model_fields) - {"header", "columns"}
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class TrainRequest:
         """The options, and the rows for `tables.payload.tables`."""
         given, rows = self.payload.split(settings)
         replaced = {old for new, old in _REPLACES.items() if new in given}
+        if not self._is_unnamed(rows):
+            replaced.add("columns")
         defaults = {name: value for name, value in self.defaults.items() if name not in replaced}
         options = validated(TrainOptions, defaults | given)
         if options.y is None and options.target is None and (options.like is None or self.like):
@@ -34,10 +40,13 @@ class TrainRequest:
             )
         return options, rows
 
+    def _is_unnamed(self, rows: Any) -> bool:
+        if isinstance(rows, Payload):
+            return self.defaults.get("header") is False
+        return not isinstance(rows[0] if isinstance(rows, list) and rows else rows, dict)
+
 
 def reusable(options: TrainOptions) -> dict[str, Any]:
     """The options that a later training can take as its defaults."""
-    own = {"y", "model", "like", "wait"} | (
-        {"sample_weight"} if isinstance(options.sample_weight, list) else set()
-    )
+    own = _NOT_REUSED | ({"sample_weight"} if isinstance(options.sample_weight, list) else set())
     return options.model_dump(include=options.model_fields_set - own, exclude_none=True)

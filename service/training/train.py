@@ -27,7 +27,7 @@ from service.training.plan import Runner
 from service.training.request import reusable
 from service.training.selection import Report, Selection
 
-_YES_NO = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y")]
+_YES_NO = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
 _SAMPLE_ROWS = 300
 _SEARCH_NOTE = (
     "The winner's score was also used to choose it, so it is a little optimistic. "
@@ -63,7 +63,7 @@ def train(
         evaluation = assess_folds(model, selection.labels, out_of_fold, counts)
     if prepared.test is not None:
         table, labels = prepared.test
-        scores = model.score(encode(model.inputs, table).matrix)
+        scores = model.score(encode(model.inputs, table, held_out=True).matrix)
         evaluation["test"] = assess(model, labels, scores, counts.tolist())
     description = _description(model, winner, fits, counts.tolist(), notices)
     if len(evaluation) > 1:

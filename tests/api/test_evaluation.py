@@ -65,7 +65,7 @@ def test_folds_keep_a_customer_together(server):
     assert grouped["evaluation"]["group"] == "customer_id"
     assert grouped["evaluation"]["metrics"]["roc_auc"]["mean"] < 0.7
     assert grouped["evaluation"]["test"]["metrics"]["roc_auc"] < 0.8
-    leaky = server.train(rows, **options, ignore=["customer_id"])
+    leaky = server.train(rows[:, 1:], y=labels, estimator="forest")
     assert leaky["evaluation"]["metrics"]["roc_auc"]["mean"] > 0.9
 
 
@@ -157,3 +157,14 @@ def test_contributions_add_up_to_the_log_odds(server, classes):
         assert total == approx(np.log(p[told["class"]] / p[told["against"]]), abs=1e-12)
         assert total == approx(told["log_odds"], abs=1e-12)
     assert told["contributions"]["colour"] == told["contributions"]["a"] == 0
+
+
+def test_held_out_groups_are_a_stratified_share(server):
+    sites = np.arange(100).repeat(4)
+    rows = [
+        {"site": int(site), "city": f"c{site // 2}", "x": n % 7} for n, site in enumerate(sites)
+    ]
+    trained = server.train(
+        rows, y=(sites < 10).astype(int), group="site", test_size=0.2, features=["city", "x"]
+    )
+    assert np.sum(trained["evaluation"]["test"]["confusion"], axis=1).tolist() == [72, 8]

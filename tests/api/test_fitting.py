@@ -147,3 +147,16 @@ def test_like_reuses_options_and_kinds_and_changes_are_told(server):
     ]
     for change in ("'zone' is a number and was a category", "removed: 'x'", "threshold is 0.4"):
         assert change in message
+
+
+def test_like_does_not_read_a_new_file_as_it_read_the_old_one(server):
+    old = "x;note;y\n1,5;a;0\n2,5;b;1\n"
+    name = server.train(old, target="y", decimal=",", separator=";", ignore="note", threshold=0.4)[
+        "model"
+    ]
+    again = server.train("x,y\n1.125,0\n2.125,1\n", model=name, like=1, threshold="")
+    assert again["example"]["X"] == [{"x": 1.6}]
+    assert "threshold" not in again
+    name = server.train([[1, 0], [2, 1]], columns=["x", "y"], target="y")["model"]
+    for rows in ([[3, 0], [4, 1]], "y,x\n0,3\n1,4\n", [{"y": 0, "x": 3}, {"y": 1, "x": 4}]):
+        assert server.train(rows, model=name, like=1)["example"]["X"] == [{"x": 3.5}]

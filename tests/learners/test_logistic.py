@@ -160,3 +160,10 @@ def test_newton_recovers_from_a_far_start(seed):
     start = np.random.default_rng(seed).normal(size=5) * 100
     stored = fit(X, y=y, estimator=UNPENALISED | {"initial_theta": start})
     assert_allclose(estimates(stored), estimates(fit(X, y=y, estimator=UNPENALISED)), atol=1e-6)
+
+
+def test_liblinear_ends_on_values_whose_squares_underflow():
+    stored = fit(
+        [[1e-200], [2e-200], [3e-200], [5e-200]], y=[0, 0, 1, 1], estimator={"solver": "liblinear"}
+    )
+    assert probabilities(stored, [0]).tolist() == [[0.5, 0.5]]

@@ -125,3 +125,18 @@ def test_units_and_origins_change_nothing(estimator):
     moved = X * [1, 1e-9, 1e5] + [1e5, 0, -3]
     plain, changed = (fit(each[:200], y=y[:200], estimator=estimator) for each in (X, moved))
     assert_allclose(probabilities(changed, moved), probabilities(plain, X), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0, 1, 2e6, 8e6],
+        [0, 0.01, 1e4, 9e4],
+        [0, 1, 1e8, 9e8],
+        [5e6, 5e6 + 1, 0, 9e6],
+        [-1e8, -1, 0.5, 0.6],
+    ],
+)
+def test_a_tree_tells_close_values_apart_beside_large_ones(values):
+    stored = fit([[value] for value in values], y=[0, 1, 0, 1], estimator="tree")
+    assert probabilities(stored, [[value] for value in values])[:, 1].tolist() == [0, 1, 0, 1]

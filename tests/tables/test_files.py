@@ -71,7 +71,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_saved_is_the_clean_file(form):
     clean, saved = fit(CLEAN, target="y"), fit(SAVED[form], target="y")
-    assert saved.model.inputs.features == clean.model.inputs.features
+    assert saved.description["features"] == clean.description["features"]
     assert saved.description["coefficients"] == clean.description["coefficients"]
     assert_array_equal(matrix(clean, SAVED[form]), matrix(clean, CLEAN))
 
@@ -204,3 +204,33 @@ def test_every_form_of_a_table_gives_the_same_model(records):
         stored = fit(rows, target="y", features=names[:-1], **options)
         assert stored.description["coefficients"] == expected.description["coefficients"]
         assert_array_equal(matrix(expected, rows, **options), matrix(expected, records))
+
+
+def test_a_row_of_sums_is_refused_whatever_it_is_called():
+    rows = "".join(f"a,{n},{n % 2}\n" for n in range(12))
+    with pytest.raises(Problem, match="Line 14"):
+        read(f"kind,x,y\n{rows}Gesamtergebnis,66,6\n")
+    assert len(cells("kind,x\nPartial,1\nPartial,2\nTotal,1\n")[1]) == 3
+
+
+def test_empty_rows_among_the_others_are_reported():
+    (table,) = read("a,b\n1,1\n,\n2,2\n,\n")
+    assert [each["message"] for each in table.notices] == [
+        "1 empty rows among the others were skipped; the first is line 3."
+    ]
+    assert cells('a\n1\n""\n\n2\n')[1] == [["1"], [""], ["2"]]
+
+
+def test_row_numbers_as_r_writes_them():
+    assert cells('"x","y"\n"1",5,0\n"2",6,1\n"3",7,1\n')[0] == ("", "x", "y")
+
+
+def test_parquet_columns_of_every_kind_can_be_read():
+    moment = datetime.datetime(1970, 1, 2, 12, tzinfo=datetime.UTC)
+    frame = pl.DataFrame({"key": [b"\xff"], "when": [moment], "tags": [[1]], "n": [2**60 + 1]})
+    frame.with_columns(pl.col("when").dt.convert_time_zone("Asia/Kolkata")).write_parquet(
+        file := io.BytesIO()
+    )
+    assert cells(file.getvalue())[1] == [
+        ["ff", "1970-01-02 12:00:00.000000", "(nested)", str(2**60 + 1)]
+    ]

@@ -42,7 +42,7 @@ def test_levels(cells, levels):
 
 def test_categorical_keeps_spellings_and_sorts_numbers_by_value():
     assert learnt(["a", "A", "b"], categorical=["v"]).levels == ["A", "a", "b"]
-    assert learnt(["10", "2", "2.0", "1.10", "1.1"], categorical=["v"]).levels == [
+    assert learnt(["10", "2", "1.10", "1.1"], categorical=["v"]).levels == [
         "1.1",
         "1.10",
         "2",
@@ -94,8 +94,7 @@ def test_points_beside_quoted_decimal_commas_are_decimal_points():
     stored = fit(text, target="y")
     assert matrix(stored, text).tolist() == [[27.3, 25.461], [24.82, 28.972]]
     assert "decimal points" in stored.description["warnings"][0]["message"]
-    with pytest.raises(Problem, match="unlike those in training"):
-        matrix(stored, "heat;beer\n27,3;25.461\n")
+    assert matrix(stored, "heat;beer\n27,3;25.461\n").tolist() == [[27.3, 25.461]]
 
 
 @pytest.mark.parametrize("odd", ["about 5", "#DIV/0!", "inf"])
@@ -180,3 +179,70 @@ def test_rows_with_no_label_are_counted():
 def test_a_column_that_gives_the_label_away_is_pointed_out(cells):
     (warning,) = fit(table(cells), target="y").description["warnings"]
     assert (warning["code"], warning["column"]) == ("label_leak", "v")
+
+
+@pytest.mark.parametrize("name", ["__index_level_0__", "level_0", "...1", "rownum", "PASSENGERID"])
+def test_the_row_counters_of_other_tools_are_identifiers(name):
+    assert "identifier" in learnt(range(1, 80, 2), name)
+
+
+def test_an_index_that_starts_again_is_an_identifier():
+    assert "identifier" in learnt([*range(20), *range(20)], "")
+
+
+@pytest.mark.parametrize(
+    ("name", "people", "options"),
+    [
+        ("customer_id", 60, {"ignore": ["customer_id"]}),
+        ("customer_id", 60, {"features": ["other"]}),
+        ("patient_id", 12, {}),
+        ("patientid", 60, {}),
+        ("customer_no", 60, {}),
+        ("customer", 40, {}),
+    ],
+)
+def test_the_identifier_that_repeats_most_groups_the_folds(name, people, options):
+    lines = [
+        f"{max(n, 1)},{'c' * (name == 'customer')}{n % people},{n % 7},{n % 2}" for n in range(360)
+    ]
+    stored = fit("\n".join([f"order_id,{name},other,y", *lines]), target="y", cv=2, **options)
+    assert stored.description["evaluation"]["group"] == name
+
+
+def test_one_slip_does_not_turn_thousands_into_decimals():
+    with pytest.raises(Problem, match="'45,00'"):
+        values([f"42,{n}" for n in range(100, 130)] + ["45,00"])
+
+
+def test_the_decimal_mark_of_training_settles_a_lone_row():
+    stored = fit("pay\trate\ty\n86.499\t2,5\t0\n20.500\t3,25\t1\n", target="y")
+    for rows in ("pay\trate\n80.000\t3,125\n", {"pay": "80.000", "rate": "3,125"}):
+        assert matrix(stored, rows).tolist() == [[80_000, 3.125]]
+    mixed = [{"pay": 80_000, "rate": 3.125}, {"pay": 1, "rate": "2,5"}]
+    assert matrix(stored, mixed).tolist() == [[80_000, 3.125], [1, 2.5]]
+    with pytest.raises(Problem, match="unlike those in training"):
+        matrix(stored, "pay,rate\n80000,3.125\n")
+
+
+def test_levels_and_labels_are_not_rewritten():
+    levels = ["1", "1,000", "250", "250.0"]
+    stored = fit(table(levels), target="y", categorical=["v"])
+    assert stored.model.inputs.features[0].levels == levels
+    assert matrix(stored, [["1.0", 1], ["250.0", 1]])[:, 1].tolist() == [1, 4]
+    labels = ["1.0", "3.1", "3.10"]
+    assert fit([[1], [2], [3]], y=labels).model.classes == labels
+    assert fit('x,y\n1,"1,000"\n2,"5,000"\n', target="y").model.classes == ["1,000", "5,000"]
+    assert fit("x,y\n1,0.000000e+00\n2,1.000000e+00\n", target="y").model.classes == [0, 1]
+
+
+def test_a_flag_that_is_set_or_blank_is_a_category():
+    assert learnt([1, "", 1, ""]).terms == ["v=1", "v=(missing)"]
+
+
+def test_a_padded_age_among_many_is_a_number():
+    assert values([*range(18, 90), "07"])[-1] == 7
+
+
+def test_more_ways_to_write_a_date():
+    cells = ["1970-02", "Mar 1970", "13. 1. 1970", "1970-01-02 12:00:00 GMT", "31/12/69"]
+    assert values(cells) == [31, 59, 12, 1.5, -1]
