@@ -15,6 +15,8 @@ from pydantic import (
 
 from service.errors import Problem
 
+SCRATCH = "JURYBOX_SCRATCH"  # no setting: how a server tells its workers of their shared folder
+
 
 def _most_of_memory() -> ByteSize:
     """80% of the machine's memory, or of the container's share of it."""

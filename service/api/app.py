@@ -12,6 +12,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+import numpy as np
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
@@ -35,13 +36,12 @@ from service.api.routes import (
     training,
     vote_error,
 )
-from service.api.server import SCRATCH
 from service.api.state import Service
 from service.jobs.board import Job
 from service.jobs.process import ProcessPool
 from service.jobs.queue import JobQueue
 from service.registry.registry import Registry
-from service.settings import Settings
+from service.settings import SCRATCH, Settings
 from service.web.gallery import Gallery
 
 _DIRECT = [predicting.router, open_inference.router, mlflow.router]
@@ -101,8 +101,7 @@ async def _lifespan(settings: Settings, api: FastAPI) -> AsyncIterator[dict[str,
     gallery = Gallery(scratch / "plots", settings.max_memory)
     service = Service(settings, registry, jobs, batches, gallery, meter, scratch)
     _mark_when_stopping(service)
-    # What is loaded by now lives for good, and need not lengthen every garbage collection.
-    gc.freeze()
+    _tune_memory()
     loop = asyncio.get_running_loop()
     loop.call_later(1, loop.run_in_executor, None, _load_file_readers)
     yield {"service": service}
@@ -118,6 +117,15 @@ def _mark_when_stopping(service: Service) -> None:
             uvicorn_stops(number, frame)
 
     signal.signal(signal.SIGTERM, stop)
+
+
+def _tune_memory() -> None:
+    # What is loaded by now lives for good, and need not lengthen every garbage collection.
+    gc.freeze()
+    gc.set_threshold(50_000)  # requests make few cycles, but a batch of records makes many objects
+    # glibc returns freed blocks to the system, and faults them in again for the next batch, until
+    # it has seen a larger one freed.
+    np.empty(8 << 20, np.uint8)
 
 
 def _load_file_readers() -> None:

@@ -37,7 +37,10 @@ async def receive_payload(request: Request) -> Payload:
     try:
         if media_type == b"multipart/form-data":
             return await _from_form(request, fields)
-        body = await _collect(request, _Arriving(request, service_of(request).settings.max_body))
+        chunks = _Arriving(request, service_of(request).settings.max_body)
+        first = await chunks.__anext__()
+        is_all = chunks.is_done and len(first) <= SMALL and not _is_packed(request, first)
+        body = first if is_all else await _collect(request, first, chunks)
     except OSError as error:
         raise scratch_full() if error.errno in DISK_FULL else error from None
     return Payload(
@@ -97,17 +100,21 @@ class _Arriving:
         return chunk
 
 
-async def _collect(request: Request, chunks: AsyncIterator[bytes]) -> bytes | Path:
-    parts, size = [await anext(chunks, b"")], 0
-    while len(parts[0]) < len(_GZIP) and (more := await anext(chunks, None)) is not None:
-        parts[0] += more
-    if parts[0].startswith(_GZIP) or request.scope["header"].get(b"content-encoding") == b"deflate":
-        chunks = _unpacked(parts.pop(), chunks, service_of(request).settings.max_unpacked)
+def _is_packed(request: Request, start: bytes) -> bool:
+    return start[:3] == _GZIP or request.scope["header"].get(b"content-encoding") == b"deflate"
+
+
+async def _collect(request: Request, first: bytes, chunks: AsyncIterator[bytes]) -> bytes | Path:
+    while len(first) < len(_GZIP) and (more := await anext(chunks, None)) is not None:
+        first += more
+    parts, size = [first], len(first)
+    if _is_packed(request, first):
+        chunks, size = _unpacked(parts.pop(), chunks, service_of(request).settings.max_unpacked), 0
     async for chunk in chunks:
         parts.append(chunk)
         if (size := size + len(chunk)) > SMALL:
-            return await _to_disk(scratch_file(request), parts, chunks)
-    return b"".join(parts)
+            break
+    return await _to_disk(scratch_file(request), parts, chunks) if size > SMALL else b"".join(parts)
 
 
 async def _to_disk(path: Path, parts: list[bytes], rest: AsyncIterator[bytes]) -> Path:
@@ -186,7 +193,7 @@ async def _from_form(request: Request, fields: list[tuple[str, str]]) -> Payload
                 yield chunk
 
         charset = parse_options_header(file.content_type)[1].get(b"charset", b"").decode("latin-1")
-        return Payload(await _collect(request, chunks()), options, charset=charset or None)
+        return Payload(await _collect(request, b"", chunks()), options, charset=charset or None)
     finally:
         await form.close()
 

@@ -1,7 +1,8 @@
 """Running an operation where it holds up no other request: here, on a thread, or in a process."""
 
 import asyncio
-from collections.abc import Iterator
+import types
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,6 +10,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from service.api.bodies import discard, receive_payload, scratch_file
+from service.api.replies import Reply
 from service.api.state import Service, service_of
 from service.operations.operation import Answer, Operation
 from service.tables.payload import Payload
@@ -21,14 +23,16 @@ _PERFORM = "service.operations.operation:perform"
 
 async def respond(request: Request, operation: Operation) -> Response:
     service, payload = service_of(request), await receive_payload(request)
-    if not isinstance(payload.body, bytes) or payload.is_packed:
+    body, settings = payload.body, service.settings
+    if not isinstance(body, bytes) or (not payload.is_json and payload.is_packed):
         return await _in_process(service, operation, payload, scratch_file(request))
-    query = operation.read(payload, service.settings)
+    await _let_others_catch_up()
+    query = operation.read(payload, settings)
     version = service.registry.loaded(query.model, query.version) or await asyncio.to_thread(
         service.registry.load, query.model, query.version
     )
     model, parts = version.stored.model, list[bytes]()
-    rows_at_most = len(payload.body) / (4 * len(model.inputs.features))
+    rows_at_most = len(body) / (4 * len(model.inputs.features))
     # A small body can still ask a model of many classes or members for gigabytes.
     if rows_at_most > _FEW_ROWS and (
         rows_at_most * len(model.classes) * (1 + len(model.members)) > _MOST_SCORES
@@ -37,10 +41,22 @@ async def respond(request: Request, operation: Operation) -> Response:
     if not payload.is_json or rows_at_most * model.nanoseconds > _BRIEF:
         answer = await asyncio.to_thread(operation.answer, version, query, parts.append)
     else:
+        await _let_others_catch_up()
         answer = operation.answer(version, query, parts.append)
+    await _let_others_catch_up()
     if answer.tally:
         service.meter.predictions(answer.tally)
-    return Response(b"".join(parts), 200, answer.headers, answer.media_type)
+    return Reply(b"".join(parts), answer.media_type, 200, answer.headers)
+
+
+@types.coroutine
+def _let_others_catch_up() -> Generator[None, None, None]:
+    """Requests that arrive together then take each step together.
+
+    One request's path outgrows the processor's caches and branch predictor, but one step of it
+    does not, and runs about twice as fast when it has just run for another request.
+    """
+    yield
 
 
 async def _in_process(

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from service.api.access import Guard
 from service.api.logs import logger
 from service.api.problems import problem_response
+from service.api.replies import Reply
 from service.errors import Problem
 from service.settings import Settings
 
@@ -43,22 +44,25 @@ class Gateway:
         identifier = headers.get(b"x-request-id")
         if identifier is None or not _REQUEST_ID.fullmatch(identifier):
             identifier = next(self._identifiers)
-        status, code, route = 0, None, None
+        mark, code, route = (b"x-request-id", identifier), None, None
+        status = 0
 
         async def send_marked(message: Message) -> None:
             nonlocal status
             if not status:
-                status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", identifier)]
+                status, message["headers"] = message["status"], [*message["headers"], mark]
             await send(message)
 
         try:
             scope["role"] = self._guard.admit(method, path, headers)
-            if method == "POST" and (route := self._by_path.get(path) or self._match(scope)):
-                response = await route.endpoint(Request(scope, receive))
-                await response(scope, receive, send_marked)
-            else:
+            if method != "POST" or not (route := self._by_path.get(path) or self._match(scope)):
                 await self.app(scope, receive, send_marked)
+            elif type(reply := await route.endpoint(Request(scope, receive))) is Reply:
+                status, marked = reply.status_code, [*reply.raw_headers, mark]
+                await send({"type": "http.response.start", "status": status, "headers": marked})
+                await send({"type": "http.response.body", "body": reply.body})
+            else:
+                await reply(scope, receive, send_marked)
         except ClientDisconnect:
             status = 499
         except Exception as error:

@@ -16,9 +16,7 @@ from service.api.access import is_loopback
 from service.errors import Problem
 from service.jobs.process import WarmProcess
 from service.registry.registry import Registry
-from service.settings import Settings
-
-SCRATCH = "JURYBOX_SCRATCH"  # tells the workers of the folder that they share
+from service.settings import SCRATCH, Settings
 
 
 def serve(settings: Settings) -> None:

@@ -12,7 +12,7 @@ from service.description import Description
 from service.errors import Problem
 from service.importing.conversion import from_scikit_learn
 from service.importing.preparation import refuse
-from service.registry.format import _DIGEST, _FORMAT, from_bytes, to_bytes
+from service.registry.format import claims_to_be_ours, from_bytes, to_bytes
 
 
 class Imported(NamedTuple):
@@ -23,7 +23,7 @@ class Imported(NamedTuple):
 
 def read_model(data: bytes, may_unpickle: bool = True) -> Imported:
     """Unpickling runs the file's code, so what claims to be a jurybox file is never unpickled."""
-    if _FORMAT.search(data, 0, 64) or _DIGEST.search(data, 0, 128) or not may_unpickle:
+    if claims_to_be_ours(data) or not may_unpickle:
         return Imported(data, from_bytes(data).description, [])
     if data.startswith(b"PK\x03\x04"):  # as MLflow saves scikit-learn's models
         raise Problem(

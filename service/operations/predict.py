@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,7 @@ class Predicted:
     scores: Scores
 
     def labels(self) -> Any:
-        classes = self.model.classes
-        return self.nulled([classes[index] for index in self.scores.winners.tolist()])
+        return self.nulled(self.model.labels[self.scores.winners].tolist())
 
     def nulled(self, values: Any) -> Any:
         """The values, a row each, with None for the rows that could not be read."""
@@ -75,14 +75,14 @@ def predict(
     for table in tables:
         encoded = encode(model.inputs, table, keep_going)
         scores = model.score(encoded.matrix)
-        winners = scores.winners
+        winners, counted = scores.winners, tally.classes
         if encoded.bad_rows:
             winners = np.delete(winners, list(encoded.bad_rows))
             tally.bad_rows += len(encoded.bad_rows)
         tally.rows += table.height
-        for label, count in zip(model.classes, np.bincount(winners).tolist(), strict=False):
+        for index, count in enumerate(np.bincount(winners).tolist()):
             if count:
-                tally.classes[label] = tally.classes.get(label, 0) + count
+                counted[model.classes[index]] = counted.get(model.classes[index], 0) + count
         if encoded.missing is not None:
             _count_by_column(model, encoded.missing, tally.missing)
         if encoded.unseen is not None:
@@ -91,15 +91,18 @@ def predict(
 
 
 def _count_by_column(model: Model, cells: Mask, totals: dict[str, int]) -> None:
-    for column, count in enumerate(np.bincount(cells.nonzero()[1]).tolist()):
-        if count:
-            name = model.inputs.ordered[column].name
-            totals[name] = totals.get(name, 0) + count
+    counts = np.bincount(cells.nonzero()[1]).tolist()
+    for feature, count in zip(
+        compress(model.inputs.ordered, counts), filter(None, counts), strict=True
+    ):
+        totals[feature.name] = totals.get(feature.name, 0) + count
 
 
 def warnings_of(tally: Tally, table: Table) -> list[Notice]:
     """`table` is any of the request's pieces, which share their notices."""
-    found = list({each["message"]: each for each in table.notices}.values())
+    found = (
+        list({each["message"]: each for each in table.notices}.values()) if table.notices else []
+    )
     for column, count in tally.missing.items():
         message = f"Column {quoted(column)} is missing in {count:,} of {tally.rows:,} rows."
         found.append(notice("missing_values", message, column, count))

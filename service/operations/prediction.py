@@ -1,6 +1,7 @@
 """The operation behind /predict and /predict_proba."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,24 @@ from service.registry.registry import Version
 from service.settings import Settings
 from service.tables.payload import Payload, tables
 
+_USUAL, _SIMPLE = {"model", "version"}, {str, int}
 
-@dataclass(frozen=True, slots=True)
+
+@lru_cache(256)
+def _usual_options(*given: tuple[str, Any]) -> PredictOptions:
+    """Most requests name a model and little else, the same each time, so that is checked once."""
+    return validated(PredictOptions, dict(given))
+
+
+@dataclass(slots=True)
 class Prediction:
     probabilities: bool
     as_csv: bool = False
 
     def read(self, payload: Payload, settings: Settings) -> Query:
         given, rows = payload.split(settings)
-        options = validated(PredictOptions, given)
+        is_usual = _USUAL.issuperset(given) and _SIMPLE.issuperset(map(type, given.values()))
+        options = _usual_options(*given.items()) if is_usual else validated(PredictOptions, given)
         model = options.model or settings.default_model
         return Query(model, options.version, tables(rows, options, settings), options)
 

@@ -88,6 +88,10 @@ def _digest(data: memoryview) -> bytes:
     return hashlib.sha256(data).hexdigest().encode()
 
 
+def claims_to_be_ours(data: bytes) -> bool:
+    return bool(_FORMAT.search(data, 0, 64) or _DIGEST.search(data, 0, 128))
+
+
 def from_bytes(data: bytes, what: str = "The file") -> Stored:
     def refuse(reason: str) -> NoReturn:
         raise Problem("damaged_model", f"{what} cannot be loaded: {reason}.")

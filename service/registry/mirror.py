@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Self
 
 from service.registry.store import LocalStore
+from service.settings import SCRATCH
 
 
 class Mirror(LocalStore):
     @classmethod
     def of_this_server(cls) -> Self | None:
         """None outside a server, where every use of the registry asks the store."""
-        scratch = os.environ.get("JURYBOX_SCRATCH")
+        scratch = os.environ.get(SCRATCH)
         return cls(Path(scratch, "mirror")) if scratch else None
 
     def follow(self, name: str) -> None:

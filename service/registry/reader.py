@@ -16,6 +16,7 @@ from service.registry.mirror import Mirror
 from service.registry.sequence import overlapped, read_after
 from service.registry.store import Store
 
+_PAST_VERSIONS = 16  # of one model that stay loaded, besides its latest and those with aliases
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 
 
@@ -189,6 +190,12 @@ class Reader:
     def _keep(self, version: Version) -> Version:
         with self._lock:
             self._cache[version.name, version.number] = version
+            # A model that is retrained often must not fill the cache with its past.
+            history = self._histories.get(version.name, History(version.name))
+            in_use = {history.last_version, *history.aliases.values()}
+            past = [key for key in self._cache if key[0] == version.name and key[1] not in in_use]
+            for key in past[:-_PAST_VERSIONS]:
+                self._forget(key)
             # In memory a model takes about twice its file, with the indexes that scoring builds.
             excess = sum(2 * each.size + 65536 for each in self._cache.values()) - self._cache_size
             while excess > 0 and len(self._cache) > 1:

@@ -77,8 +77,8 @@ class Registry(Reader):
                 metrics={metric: spread["mean"] for metric, spread in scores.items()},
             )
 
-        self.store.create(history.file_key(job), data)
         try:
+            self.store.create(history.file_key(job), data)
             entry = self._append(name, decide) or self._known(name).published_by(job)
         except Problem as problem:
             if problem.code == "storage_full" and not self.refresh(name).published_by(job):

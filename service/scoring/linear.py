@@ -7,7 +7,7 @@ import numpy as np
 
 from service.arrays import FloatMatrix, Floats, FloatVector, Ints, Plain, require
 from service.compiled import compiled
-from service.scoring.scores import Scores
+from service.scoring.scores import Scores, blank_scores
 from service.tables.schema import Schema
 
 
@@ -29,15 +29,18 @@ class Linear(Plain):
         return 20.0 * len(self.intercepts)
 
     def logits(self, matrix: Floats, numbers: int) -> Floats:
-        return _logits(matrix, numbers, self.intercepts, self.weights)
+        logits = np.empty((len(matrix), len(self.intercepts)))
+        _logits(matrix, numbers, self.intercepts, self.weights, logits)
+        return logits
 
     def score(self, matrix: Floats, numbers: int) -> Scores:
-        return Scores(*_softmax(self.logits(matrix, numbers)))
+        scores = blank_scores(len(matrix), max(2, len(self.intercepts)))
+        _softmax(matrix, numbers, self.intercepts, self.weights, scores[0], scores[1])
+        return scores
 
 
-@compiled("f8[:, ::1](f8[:, ::1], i8, f8[::1], f8[:, ::1])", reorder=True)
-def _logits(matrix: Floats, numbers: int, intercepts: Floats, weights: Floats) -> Floats:
-    logits = np.empty((len(matrix), len(intercepts)))
+@compiled("void(f8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1])", reorder=True, allocates=False)
+def _logits(matrix: Floats, numbers: int, intercepts: Floats, weights: Floats, z: Floats) -> None:
     for row in range(len(matrix)):
         for index in range(len(intercepts)):
             total = 0.0
@@ -46,32 +49,31 @@ def _logits(matrix: Floats, numbers: int, intercepts: Floats, weights: Floats) -
             for column in range(numbers, matrix.shape[1]):
                 if matrix[row, column] >= 0:
                     total += weights[index, int(matrix[row, column])]
-            logits[row, index] = intercepts[index] + total
-    return logits
+            z[row, index] = intercepts[index] + total
 
 
-@compiled("Tuple((f8[:, ::1], i8[::1]))(f8[:, ::1])")
-def _softmax(logits: Floats) -> tuple[Floats, Ints]:
+@compiled("void(f8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1], i8[::1])", allocates=False)
+def _softmax(
+    matrix: Floats, numbers: int, intercepts: Floats, weights: Floats, p: Floats, winners: Ints
+) -> None:
     """p_k = exp(z_k − max z) / Σ exp(z_j − max z), which cannot overflow; one logit is (0, z).
 
     The winner follows from the logits, which still differ where probabilities round alike.
     """
-    rows, given = logits.shape
-    probabilities, winners = np.empty((rows, max(given, 2))), np.zeros(rows, np.int64)
-    for row in range(rows):
-        if given == 1:
-            winner, odds = int(logits[row, 0] > 0), math.exp(-abs(logits[row, 0]))
-            probabilities[row, winner] = 1 / (1 + odds)
-            probabilities[row, 1 - winner] = odds / (1 + odds)
+    _logits(matrix, numbers, intercepts, weights, p)
+    for row in range(len(matrix)):
+        if len(intercepts) == 1:
+            winner, odds = int(p[row, 0] > 0), math.exp(-abs(p[row, 0]))
+            p[row, winner], p[row, 1 - winner] = 1 / (1 + odds), odds / (1 + odds)
         else:
             winner, total = 0, 0.0
-            for index in range(given):
-                if logits[row, index] > logits[row, winner]:
+            for index in range(len(intercepts)):
+                if p[row, index] > p[row, winner]:
                     winner = index
-            for index in range(given):
-                probabilities[row, index] = math.exp(logits[row, index] - logits[row, winner])
-                total += probabilities[row, index]
-            for index in range(given):
-                probabilities[row, index] /= total
+            top = p[row, winner]
+            for index in range(len(intercepts)):
+                p[row, index] = math.exp(p[row, index] - top)
+                total += p[row, index]
+            for index in range(len(intercepts)):
+                p[row, index] /= total
         winners[row] = winner
-    return probabilities, winners

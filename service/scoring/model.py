@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, StrictBool, StrictInt, StrictStr, model_validator
 
 from service.arrays import Floats, Plain, require
@@ -34,10 +36,19 @@ class Model(Plain):
         return self.scorer.names if isinstance(self.scorer, Vote) else []
 
     @cached_property
+    def labels(self) -> NDArray[np.object_]:
+        """The classes, to be indexed by many winners at once."""
+        return np.array(self.classes, object)
+
+    @cached_property
     def nanoseconds(self) -> float:
         return self.scorer.nanoseconds
 
     def score(self, matrix: Floats) -> Scores:
         """Score a matrix from `tables.encoding.encode`."""
         scores = self.scorer.score(matrix, self.inputs.numbers)
-        return scores.with_threshold(self.positive, self.threshold)
+        return (
+            scores
+            if self.threshold is None
+            else scores.with_threshold(self.positive, self.threshold)
+        )

@@ -128,6 +128,24 @@ def _to_rows(block: Singles, point: Singles, numbers: int, squares: Singles) -> 
             squares[i] += x * x if j < numbers else np.float32(2 * (x != 0))
 
 
+@compiled("f4(f4[::1], i8[::1], i8, f4[::1])", allocates=False)
+def _at_least_k_within(squares: Singles, members: Ints, k: int, least: Singles) -> float:
+    """A square that k of a block's rows are within: the k-th of 16 groups' least. Or infinity."""
+    for lane in range(16):
+        least[lane] = np.inf
+    for start in range(0, len(squares), 16):
+        for lane in range(16):
+            square, is_row = squares[np.uint64(start + lane)], members[np.uint64(start + lane)] >= 0
+            least[lane] = square if is_row & (square < least[lane]) else least[lane]
+    found = np.float32(np.inf)
+    for lane in range(16):
+        within = 0
+        for other in range(16):
+            within += least[other] <= least[lane]
+        found = least[lane] if (within >= k) & (least[lane] < found) else found
+    return found  # type: ignore[return-value]
+
+
 @compiled("f4(f8, f8, f8, i8)")
 def _reach(farthest: float, p: float, slack: float, width: int) -> float:
     """The squared Euclidean distance, in float32, past which a row cannot be as near.
@@ -143,7 +161,7 @@ def _reach(farthest: float, p: float, slack: float, width: int) -> float:
 
 @compiled(
     "void(f8[:, ::1], f4[:, ::1], i8[::1], f8[::1], f8[:, ::1], i8[:, ::1], f4[::1], f4[::1], "
-    "f8[:, ::1], f4[:, :, ::1], i8[:, ::1], f4[:, :, ::1], i8, f8)",
+    "f4[::1], f8[:, ::1], f4[:, :, ::1], i8[:, ::1], f4[:, :, ::1], i8, f8)",
     allocates=False,
 )
 def _search(
@@ -155,6 +173,7 @@ def _search(
     nearest: Ints,
     reaches: Singles,
     squares: Singles,
+    least: Singles,
     points: Floats,
     blocks: Singles,
     members: Ints,
@@ -163,12 +182,16 @@ def _search(
     p: float,
 ) -> None:
     """Each query measures its own block first, and then those whose boxes are within reach."""
+    width = points.shape[1]
     for visit in range(-1, len(blocks)):
         for at in range(len(nearest)):
             block, reach = homes[at] if visit < 0 else visit, reaches[at]
             if visit == homes[at] or _to_box(boxes[block], rounded[at], numbers) > reach:
                 continue
             _to_rows(blocks[block], rounded[at], numbers, squares)
+            if visit < 0 and p == 2:  # spares most of the offers that fill an empty heap
+                rough = _at_least_k_within(squares, members[block], heaps.shape[1], least)
+                reach = _reach(_reach(rough, p, slacks[at], width), p, slacks[at], width)
             for start in range(0, len(squares), 16):
                 beyond = 0
                 for i in range(16):
@@ -179,7 +202,7 @@ def _search(
                     row = members[block, i]
                     distance = _distance(queries[at], points[row], numbers, p)
                     _offer(heaps[at], nearest[at], distance, row)
-                    reach = reaches[at] = _reach(heaps[at, 0], p, slacks[at], points.shape[1])
+                    reach = reaches[at] = min(reach, _reach(heaps[at, 0], p, slacks[at], width))
 
 
 @compiled(
@@ -221,6 +244,6 @@ def find_nearest(
             while node < len(splits):
                 node = 2 * node + 1 + int(queries[at, int(splits[node, 0])] >= splits[node, 1])
             homes[at], slacks[at] = node - len(splits), 1.2e-7 * (math.sqrt(length) + radius)
-        state = homes, slacks, heaps, found, reaches, squares
+        state = homes, slacks, heaps, found, reaches, squares, np.empty(16, np.float32)
         _search(queries, rounded, *state, points, blocks, members, boxes, numbers, p)
     return nearest

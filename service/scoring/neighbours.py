@@ -3,13 +3,12 @@
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from service.arrays import FloatMatrix, Floats, FloatVector, Ints, IntVector, Plain, require
 from service.compiled import compiled
 from service.scoring.nearest import Index, build_index, find_nearest
-from service.scoring.scores import Scores, first_best
+from service.scoring.scores import Scores, blank_scores, pick_winners
 from service.tables.schema import Schema
 
 
@@ -44,19 +43,21 @@ class Neighbours(Plain):
 
     def score(self, matrix: Floats, numbers: int) -> Scores:
         nearest = find_nearest(matrix, self.center, self.scale, self.k, self.p, *self._index)
-        shares = _tally(nearest, self.labels, self.weights, self.classes)
-        return Scores(shares, first_best(shares))
+        scores = blank_scores(len(matrix), self.classes)
+        _tally(nearest, self.labels, self.weights, *scores[:2])
+        return scores
 
 
-@compiled("f8[:, ::1](i8[:, ::1], i4[::1], f8[::1], i8)")
-def _tally(nearest: Ints, labels: IntVector, weights: Floats, classes: int) -> Floats:
-    shares = np.zeros((len(nearest), classes))
+@compiled("void(i8[:, ::1], i4[::1], f8[::1], f8[:, ::1], i8[::1])", allocates=False)
+def _tally(
+    nearest: Ints, labels: IntVector, weights: Floats, shares: Floats, winners: Ints
+) -> None:
     for query in range(len(nearest)):
         total = 0.0
         for rank in range(nearest.shape[1]):
             row = min(nearest[query, rank], len(labels) - 1)  # overflow can leave a place unfilled
             shares[query, labels[row]] += weights[row]
             total += weights[row]
-        for index in range(classes):
+        for index in range(shares.shape[1]):
             shares[query, index] /= total
-    return shares
+    pick_winners(shares, winners)

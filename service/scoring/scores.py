@@ -28,6 +28,11 @@ class Scores(NamedTuple):
         return self._replace(winners=np.where(reached, positive, 1 - positive))
 
 
+def blank_scores(rows: int, classes: int) -> Scores:
+    """For a compiled loop to fill, which costs less than having it return arrays."""
+    return Scores(np.zeros((rows, classes)), np.zeros(rows, np.int64))
+
+
 def joined(parts: list[Scores]) -> Scores:
     """The scores of several batches as one."""
     if len(parts) == 1:
@@ -41,12 +46,11 @@ def joined(parts: list[Scores]) -> Scores:
     )
 
 
-@compiled("i8[::1](f8[:, ::1])")
-def first_best(shares: Floats) -> Ints:
+@compiled("void(f8[:, ::1], i8[::1])", allocates=False)
+def pick_winners(shares: Floats, winners: Ints) -> None:
     """For each row, the first class whose share is the greatest but for rounding."""
-    winners = np.zeros(len(shares), np.int64)
     for row in range(len(shares)):
+        winners[row] = 0
         for index in range(1, shares.shape[1]):
             if shares[row, index] > shares[row, winners[row]] + ROUNDING:
                 winners[row] = index
-    return winners

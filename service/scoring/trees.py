@@ -6,13 +6,21 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from service.arrays import FloatMatrix, Floats, FloatVector, IntMatrix, IntVector, Plain, require
+from service.arrays import (
+    FloatMatrix,
+    Floats,
+    FloatVector,
+    IntMatrix,
+    Ints,
+    IntVector,
+    Plain,
+    require,
+)
 from service.compiled import compiled
-from service.scoring.scores import Scores, first_best
+from service.scoring.scores import Scores, blank_scores, pick_winners
 from service.tables.schema import Schema
 
 LEAF = -1
-_LANES = 128
 
 
 class Trees(Plain):
@@ -55,15 +63,26 @@ class Trees(Plain):
         return steps.astype(np.uint32)
 
     def score(self, matrix: Floats, numbers: int) -> Scores:
-        shares = _walk(matrix, numbers, self.roots, self._steps, self.thresholds, self.leaves)
-        return Scores(shares, first_best(shares))
+        scores = blank_scores(len(matrix), self.leaves.shape[1])
+        _walk(matrix, numbers, self.roots, self._steps, self.thresholds, self.leaves, *scores[:2])
+        return scores
 
 
 def _within(values: NDArray[Any], low: Any, high: int) -> bool:
     return bool(((low <= values) & (values < high)).all())
 
 
-@compiled("f8[:, ::1](f8[:, ::1], i8, i4[::1], u4[:, ::1], f8[::1], f8[:, ::1])")
+@compiled("u8(u8, u8, f8[::1], i8, u4[:, ::1], f8[::1])", allocates=False)
+def _step(
+    node: Any, start: Any, cells: Floats, numbers: int, steps: NDArray[np.uint32], limits: Floats
+) -> Any:
+    column = steps[node, 0]
+    value, is_number = cells[start + column], column < numbers
+    right = (is_number & (value > limits[node])) | (~is_number & (value == limits[node]))
+    return steps[node, np.uint64(1 + right)]
+
+
+@compiled("void(f8[:, ::1], i8, i4[::1], u4[:, ::1], f8[::1], f8[:, ::1], f8[:, ::1], i8[::1])")
 def _walk(
     matrix: Floats,
     numbers: int,
@@ -71,37 +90,29 @@ def _walk(
     steps: NDArray[np.uint32],
     thresholds: Floats,
     leaves: Floats,
-) -> Floats:
-    """Several walks advance together without branching, so the processor overlaps their loads."""
-    shares, cells = np.zeros((len(matrix), leaves.shape[1])), matrix.ravel()
-    nodes, starts = np.empty(_LANES, np.uint32), np.empty(_LANES, np.uint64)
-    rows, walking = np.empty(_LANES, np.uint64), np.empty(_LANES, np.uint32)
+    shares: Floats,
+    winners: Ints,
+) -> None:
+    """A row goes down several trees at once without branching, so that their loads overlap."""
+    cells, last, nodes = matrix.ravel(), len(roots) - 1, np.empty(8, np.uint64)
     for first in range(0, len(matrix), 512):  # so that the rows stay in cache for every tree
-        stop = min(first + 512, len(matrix))
-        tree, row = 0, first
-        while tree < len(roots):
-            lanes = 0
-            while lanes < _LANES and tree < len(roots):
-                nodes[lanes], walking[lanes] = roots[tree], lanes
-                rows[lanes], starts[lanes] = row, row * matrix.shape[1]
-                lanes, row = lanes + 1, row + 1
-                if row == stop:
-                    tree, row = tree + 1, first
-            count = lanes
-            while count:
-                still = np.uint64(0)
-                for at in range(count):
-                    lane = walking[at]
-                    node = nodes[lane]
-                    column, threshold = steps[node, 0], thresholds[node]
-                    value, is_number = cells[starts[lane] + column], column < numbers
-                    right = (is_number & (value > threshold)) | (~is_number & (value == threshold))
-                    node = steps[node, np.uint32(1 + right)]
-                    nodes[lane], walking[still] = node, lane
-                    still += np.uint64(steps[node, 1] != node)
-                count = np.int64(still)  # type: ignore[assignment]
-            for index in range(leaves.shape[1]):
-                for lane in range(lanes):
-                    shares[rows[lane], index] += leaves[steps[nodes[lane], 3], index]
+        for tree in range(0, len(roots), 8):
+            for lane in range(8):
+                nodes[lane] = roots[min(tree + lane, last)]
+            top = nodes[0], nodes[1], nodes[2], nodes[3], nodes[4], nodes[5], nodes[6], nodes[7]
+            for row in range(first, min(first + 512, len(matrix))):
+                walk = np.uint64(row * matrix.shape[1]), cells, numbers, steps, thresholds
+                (a, b, c, d, e, f, g, h), before = top, np.uint64(len(steps) * 8)
+                while a + b + c + d + e + f + g + h != before:  # a step leads to a later node
+                    before = a + b + c + d + e + f + g + h
+                    a, b, c, d = _step(a, *walk), _step(b, *walk), _step(c, *walk), _step(d, *walk)
+                    e, f, g, h = _step(e, *walk), _step(f, *walk), _step(g, *walk), _step(h, *walk)
+                nodes[0], nodes[1], nodes[2], nodes[3] = a, b, c, d
+                nodes[4], nodes[5], nodes[6], nodes[7] = e, f, g, h
+                for index in range(leaves.shape[1]):
+                    total = 0.0
+                    for lane in range(min(8, len(roots) - tree)):
+                        total += leaves[steps[nodes[lane], 3], index]
+                    shares[row, index] += total
     shares /= len(roots)
-    return shares
+    pick_winners(shares, winners)

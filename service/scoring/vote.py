@@ -10,7 +10,7 @@ from service.arrays import Floats, FloatVector, Ints, Plain, require
 from service.compiled import compiled
 from service.scoring.linear import Linear
 from service.scoring.neighbours import Neighbours
-from service.scoring.scores import Scores, first_best
+from service.scoring.scores import Scores, pick_winners
 from service.scoring.trees import Trees
 from service.tables.schema import Schema
 
@@ -46,9 +46,9 @@ def count_votes(ballots: Sequence[Scores], weights: Sequence[float], rule: Rule)
     probabilities, shares = np.zeros(shape), np.zeros(shape)
     for ballot, weight in zip(ballots, weights, strict=True):
         _add(ballot.probabilities, ballot.winners, weight / total, probabilities, shares)
-    if rule == "probability":
-        return Scores(probabilities, first_best(probabilities), None, tuple(ballots))
-    return Scores(probabilities, first_best(shares), shares, tuple(ballots))
+    winners, by_label = np.empty(shape[0], np.int64), rule == "classlabel"
+    pick_winners(shares if by_label else probabilities, winners)
+    return Scores(probabilities, winners, shares if by_label else None, tuple(ballots))
 
 
 @compiled("void(f8[:, ::1], i8[::1], f8, f8[:, ::1], f8[:, ::1])")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from service.arrays import Floats, Mask
+from service.compiled import compiled
 from service.errors import Problem, listed, quoted
 from service.options import DateOrder
 from service.tables.dates import days, settle_order
@@ -31,23 +32,21 @@ class Encoded:
 def raw_matrix(schema: Schema, table: Table) -> Floats:
     """With NaN for missing cells, +inf for unseen levels, and an infinity for unreadable cells."""
     positions, numbers, table.marks = schema.bind(table.names, table.width)
-    if len(numbers) == len(positions):
+    if (count := len(numbers)) == len(positions):
         return table.numbers(numbers)
     others = []
-    for column in range(len(numbers), len(positions)):
-        feature, position = schema.ordered[column], positions[column]
-        if feature.kind == "date":
-            order = table.reading.date_order or feature.date_order
-            others.append(table.translated(position, partial(_days, feature.name, order)))
-            continue
-        try:
-            others.append(table.translated(position, schema.levels[feature.name].translate))
-        except TypeError:  # lists and objects cannot be looked up
-            raise table.nested_cell(position) from None
+    for column in range(count, schema.numbers):
+        feature = schema.ordered[column]
+        order = table.reading.date_order or feature.date_order
+        others.append(table.translated(positions[column], partial(_days, feature.name, order)))
+    try:
+        others += map(table.translated, positions[schema.numbers :], schema.translators)
+    except TypeError:  # lists and objects cannot be looked up
+        raise table.nested_cell(positions[count + len(others)]) from None
     matrix = np.empty((table.height, len(positions)))
-    matrix.T[len(numbers) :] = others
-    if numbers:
-        matrix[:, : len(numbers)] = table.numbers(numbers)
+    matrix.T[count:] = others
+    if count:
+        matrix[:, :count] = table.numbers(numbers)
     return matrix
 
 
@@ -66,12 +65,11 @@ def encode(
     matrix = raw_matrix(schema, table)
     if table.notices and not held_out:
         _check_assumed_marks(schema, table, matrix)
-    # One pass finds whether any cell needs attention: NaN and infinities fail this too.
-    if np.vdot(matrix, matrix) < LARGEST**2:
+    if _is_sound(matrix):
         return Encoded(matrix)
-    encoded = Encoded(matrix, np.isnan(matrix))
-    np.copyto(matrix, schema.fill, where=encoded.missing)
-    if table.absent or not np.vdot(matrix, matrix) < LARGEST**2:
+    encoded = Encoded(matrix, np.empty(matrix.shape, bool))
+    _fill_gaps(matrix, schema.fill, encoded.missing)
+    if table.absent or not _is_sound(matrix):
         bad = ~(np.abs(matrix) <= LARGEST)
         encoded.unseen = bad.copy()
         encoded.unseen[:, : schema.numbers] = False
@@ -80,6 +78,23 @@ def encode(
         if not held_out:
             _check_coding(schema, table, encoded.unseen, ~np.asarray(encoded.missing))
     return encoded
+
+
+@compiled("b1(f8[:, ::1])", reorder=True)
+def _is_sound(matrix: Floats) -> bool:
+    """Whether no cell needs attention. NaN and the infinities fail this too."""
+    total = 0.0
+    for cell in matrix.ravel():
+        total += cell * cell
+    return total < LARGEST**2
+
+
+@compiled("void(f8[:, ::1], f8[::1], b1[:, ::1])", allocates=False)
+def _fill_gaps(matrix: Floats, fill: Floats, missing: Any) -> None:
+    for row in range(len(matrix)):
+        for column in range(len(fill)):
+            missing[row, column] = is_gap = matrix[row, column] != matrix[row, column]
+            matrix[row, column] = fill[column] if is_gap else matrix[row, column]
 
 
 def _bad_rows(schema: Schema, table: Table, bad: Mask, keep_going: bool) -> dict[int, str]:

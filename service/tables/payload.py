@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,14 +16,21 @@ _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([-\[\]{"0-9]|null|$))')
 _ZIP, _PARQUET, _OLD_EXCEL = b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 
 
-@dataclass(slots=True)
 class Payload:
     """A body, in memory or on disk, and the options that came beside it."""
 
-    body: bytes | Path
-    fields: dict[str, Any] = field(default_factory=dict)
-    media_type: str = ""
-    charset: str | None = None
+    __slots__ = ("body", "charset", "fields", "is_json")
+
+    def __init__(
+        self,
+        body: bytes | Path,
+        fields: dict[str, Any] | None = None,
+        media_type: str = "",
+        charset: str | None = None,
+    ) -> None:
+        self.body, self.fields, self.charset = body, fields or {}, charset
+        # curl calls every body a form, so the bytes count for more than the declared type.
+        self.is_json = media_type == "application/json" or bool(_JSON_START.match(self.start()))
 
     def open(self) -> BinaryIO:
         return io.BytesIO(self.body) if isinstance(self.body, bytes) else self.body.open("rb")
@@ -43,18 +49,14 @@ class Payload:
         """Whether a small body may still hold a large table."""
         return self.start().startswith((_ZIP, _PARQUET))
 
-    @property
-    def is_json(self) -> bool:
-        # curl calls every body a form, so the bytes count for more than the declared type.
-        return self.media_type == "application/json" or bool(_JSON_START.match(self.start()))
-
     def split(self, settings: Settings) -> tuple[dict[str, Any], Any]:
         """The options as given, and the rows: JSON values, or this payload if it is a file."""
         if not self.is_json:
             return dict(self.fields), self
-        if isinstance(self.body, Path):
-            settings.check("max_memory", 6 * self.body.stat().st_size, "bytes to read this JSON")
-        document = parse_json(self.content())
+        if not isinstance(body := self.body, bytes):
+            settings.check("max_memory", 6 * body.stat().st_size, "bytes to read this JSON")
+            body = body.read_bytes()
+        document = parse_json(body)
         if not isinstance(document, dict):
             return dict(self.fields), document
         rows = document.pop("X", None)

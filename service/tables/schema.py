@@ -4,7 +4,7 @@ The matrix has a column for each feature: numbers and dates first, then categori
 cell is the index of its level's *term*, as if the levels were one-hot columns after the numbers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import inf, nan
 from typing import Any, Literal, NamedTuple, Self
@@ -123,9 +123,10 @@ class Schema(Plain):
         return sum(map(len, self.spans.values()))
 
     @cached_property
-    def levels(self) -> dict[str, Levels]:
+    def translators(self) -> list[Callable[[Sequence[Any]], list[float]]]:
+        """For each category, from its cells in a table to its cells in the matrix."""
         categories = self.ordered[self.numbers :]
-        return {each.name: Levels(each, self.spans[each.name].start) for each in categories}
+        return [Levels(each, self.spans[each.name].start).translate for each in categories]
 
     @cached_property
     def fill(self) -> Floats:

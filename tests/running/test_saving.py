@@ -59,6 +59,8 @@ def test_a_fault_at_each_step_of_saving(server, save, fault, failure, stride):
         assert end == failure
         version, label = served(server, name)
         assert (version, label) in ((1, "low"), (2, "high"))
+        if fault == "full":
+            assert len(list((server.registry / name).glob("*.joblib"))) == version
         assert served(server, name, version=1) == (1, "low")
         assert train(server, name) == version + 1
     assert end == "saved"

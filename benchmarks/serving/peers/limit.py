@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+import numpy as np
+
 from benchmarks.serving.peers.launch import serve
 
 BODY = b'{"probabilities":[[0.5,0.5]]}'
@@ -17,4 +19,5 @@ async def app(scope: Any, receive: Any, send: Any) -> None:
 
 
 if __name__ == "__main__":
+    np.empty(8 << 20, np.uint8)  # as jurybox does, so that glibc keeps freed memory
     serve(app, int(sys.argv[1]))

@@ -255,7 +255,7 @@ def _typical(model: Model, matrix: Floats) -> Floats:
         if feature.kind != "category":
             typical.append(np.median(values) if feature.median is None else feature.median)
         elif feature.commonest in feature.levels:
-            typical.append(schema.levels[feature.name][feature.commonest])
+            typical += schema.translators[len(typical) - schema.numbers]([feature.commonest])
         else:
             terms, counts = np.unique(values, return_counts=True)
             typical.append(terms[counts.argmax()])
