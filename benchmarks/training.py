@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import psutil
+from joblib import cpu_count
 from sklearn.datasets import load_iris
 from sklearn.ensemble import VotingClassifier
 from sklearn.impute import SimpleImputer
@@ -22,10 +23,17 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
 
 from benchmarks.servers import Server, jurybox
 from benchmarks.table import markdown
 from benchmarks.timing import medians, timed
+from service.settings import Settings
+from service.tables.payload import Payload, tables
+from service.training.dataset import prepare
+from service.training.plan import Threads
+from service.training.request import TrainRequest
+from service.training.train import train as train_prepared
 
 Row = tuple[str, str, str]  # the work, its result and its target
 ROWS = 1_000_000
@@ -81,29 +89,48 @@ def large(server: Server, folder: Path) -> Iterator[Row]:
         ).mean()
         pipeline.fit(X, y)
 
-    def ours(cv: int) -> float:
+    def ours() -> float:
         server.settle()
         started = time.perf_counter()
-        reply = train(server, file, cv=cv)
-        scores["ours"] = reply["evaluation"]["metrics"]["roc_auc"]["mean"] if cv else None
+        reply = train(server, file)
+        scores["ours"] = reply["evaluation"]["metrics"]["roc_auc"]["mean"]
         return time.perf_counter() - started
 
     def one_round() -> tuple[float, ...]:
         peers = timed(lambda: by_hand(SimpleImputer(strategy="median"))), timed(by_hand)
-        return *peers, ours(0), ours(5)
+        return *peers, ours()
 
-    full, bare, alone, folded = np.median([one_round() for _ in range(3)], axis=0)
+    full, bare, folded = np.median([one_round() for _ in range(3)], axis=0)
     assert abs(scores["ours"] - scores["peer"]) < 1e-5, scores
     work = "A 1M × 50 CSV to a cross-validated model"
     yield work, f"{folded:.1f} s against {full:.1f} s: {full / folded:.1f}x", "5x"
     yield "The same, if the peer has no imputer", f"{bare:.1f} s: {bare / folded:.1f}x", ""
-    yield "That request with five folds, over one with none", f"{folded / alone:.1f}x", "at most 3x"
     with peak_memory(server) as peak:
         train(server, file)
     yield (
         "Its peak memory, over the file's size",
         f"{peak[0] / file.stat().st_size:.1f}x",
         "at most 4x",
+    )
+
+
+def folds(server: Server, folder: Path) -> Iterator[Row]:
+    """In process, on rows that are read already, since reading would hide the difference."""
+    settings, file = Settings(), write_table(folder / "large.csv", ROWS, 50)
+    options, rows = TrainRequest(Payload(file, {"target": "y"})).read(settings)
+    prepared = prepare(tables(rows, options, settings), options, None, settings)
+
+    def fit(cv: int) -> None:
+        asked = options.model_copy(update={"cv": cv})
+        train_prepared(prepared, asked, settings, Threads(cpu_count()), lambda *progress: None)
+
+    with threadpool_limits(1):
+        alone, folded = medians(lambda: fit(0), lambda: fit(5), rounds=5)
+    result = f"{folded:.2f} s against {alone:.2f} s: {folded / alone:.1f}x"
+    yield (
+        "Five scored folds and the final fit, over that fit alone, on 1M × 50",
+        result,
+        "at most 3x",
     )
 
 
@@ -175,7 +202,7 @@ def start(server: Server, folder: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (grid, auto, start, levels, large)}
+    parts = {part.__name__: part for part in (grid, auto, start, levels, large, folds)}
     rows: list[Row] = []
     with jurybox() as server, TemporaryDirectory() as folder:
         for name in sys.argv[1:] or parts:

@@ -47,7 +47,7 @@ def borrowed(
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
     try:
         with _LIBLINEAR if model.solver == "liblinear" else nullcontext():
-            model.fit(columns, rows.labels, rows.weights)
+            model.fit(columns, rows.labels, None if (rows.weights == 1).all() else rows.weights)
     except ValueError as error:
         raise Problem("fit_failed", f"The solver {solver} failed: {error}") from None
     theta = np.zeros(start.shape)
@@ -61,11 +61,11 @@ def borrowed(
 
     descent, iterations = Descent(start, loss(start)), int(model.n_iter_.max())
     descent.move_to(theta, loss(theta), iterations)
-    # lbfgs also gives up in silence when its line search fails, as on unscaled columns.
-    gradient = objective.evaluate(theta)[1]
-    gradient[:, 1 : 1 + rows.schema.numbers] *= objective.scale / rows.scaling[1]
-    stalled = (
-        solver == "lbfgs" and np.abs(gradient).max() > max(1e-4, 10 * tol) * rows.weights.sum()
-    )
-    descent.converged = iterations < limit and not stalled
+    descent.converged = iterations < limit
+    if solver == "lbfgs":  # which gives up in silence when its line search fails
+        gradient = objective.evaluate(theta)[1]
+        gradient[:, 1 : 1 + rows.schema.numbers] *= objective.scale / rows.scaling[1]
+        descent.converged &= bool(
+            np.abs(gradient).max() <= max(1e-4, 10 * tol) * rows.weights.sum()
+        )
     return descent

@@ -37,14 +37,14 @@ class Descent:
 
 
 def line_search(
-    objective: CrossEntropy, descent: Descent, step: Floats, slope: float
+    objective: CrossEntropy, descent: Descent, step: Floats, slope: float, first: float = 1.0
 ) -> Floats | None:
     """Move along `step` and return the new gradient; None if no length of it lowers the loss.
 
     A length t is taken when L(θ + t·step) ≤ L(θ) + 10⁻⁴ · t · slope (Armijo's rule), give or
     take the rounding of L. Otherwise t goes to the least of the parabola through what is known.
     """
-    length, rounding = 1.0, 1e-13 * descent.loss
+    length, rounding = first, 1e-13 * descent.loss
     for _ in range(60):
         theta = descent.theta + length * step
         loss, gradient = objective.evaluate(theta)

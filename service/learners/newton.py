@@ -78,8 +78,9 @@ def newton(
             descent.move_to(descent.theta + step, max(descent.loss + slope / 2, 0.0))
             descent.converged, descent.last_step = True, None if is_near else step
             break
-        before = descent.theta
-        if (moved := line_search(objective, descent, step, slope)) is None:
+        # Far from the optimum the curvature falls along the step, so Newton's is too short.
+        before, first = descent.theta, 1.5 if exact and -slope > 0.15 * descent.loss else 1.0
+        if (moved := line_search(objective, descent, step, slope, first)) is None:
             break
         if not exact:
             shift, change = descent.theta - before, moved - gradient

@@ -27,7 +27,9 @@ def fit_trees(options: Tree | Forest, rows: Rows) -> Fitted:
     center, scale, relative, absolute = _for_float32(rows)
     weights = rows.weighted(options.class_weight).weights
     columns = rows.expanded(center, scale, np.float32)
-    model.fit(columns, rows.labels, None if (weights == 1).all() else weights)
+    is_ready = isinstance(options, Tree) and isinstance(columns, np.ndarray)
+    unchecked = {"check_input": False} if is_ready else {}
+    model.fit(columns, rows.labels, None if (weights == 1).all() else weights, **unchecked)
 
     def in_user_units(terms: Ints, thresholds: Floats) -> Floats:
         # The margin sends a value midway between two others left, whichever way it was rounded.

@@ -21,7 +21,7 @@ from service.tables.frame import FrameTable
 from service.tables.layout import HEAD_ROWS, header_index
 from service.tables.text import PADDING
 
-PIECE = 8 << 20  # characters; also the longest line
+PIECE = 4 << 20  # characters; also the longest line
 _SEPARATORS = "\t;,|"  # in order of preference among equals
 _NOT_TEXT = re.compile("[\x00-\x08]")
 _DECIMAL_COMMA = re.compile(r"\s*(-?[0-9.]+(,[0-9]+)?)?\s*")
@@ -140,19 +140,22 @@ def _tables(pieces: Iterator[str], reading: Reading, settings: Settings) -> Iter
     settings.check("max_columns", width, "columns")
     # A row may leave off the columns at the end that have no name.
     least = width if names is None else max(at + 1 for at in range(width) if names[at] or not at)
+    floats: set[int] = set()
     while True:
-        frame, offsets, length = _regular(piece, separator, width) or _irregular(
+        frame, offsets, length = _regular(piece, separator, width, floats) or _irregular(
             piece, separator, range(least, width + 1), line
         )
         table = FrameTable(frame, names, reading, offsets + line, separator=separator)
-        table.notices = notices
+        table.notices, table.floats = notices, floats
         yield table
         line += length
         if not (piece := next(pieces, "")):
             return
 
 
-def _regular(piece: str, separator: str, width: int) -> tuple[pl.DataFrame, Ints, int] | None:
+def _regular(
+    piece: str, separator: str, width: int, floats: set[int]
+) -> tuple[pl.DataFrame, Ints, int] | None:
     """The cells, the lines above each row, and the lines in all; None unless this is RFC 4180.
 
     polars pads short rows and mistakes stray quotes in silence, so it gets only what is checked.
@@ -174,7 +177,12 @@ def _regular(piece: str, separator: str, width: int) -> tuple[pl.DataFrame, Ints
         separators = separators[np.searchsorted(quotes, separators) % 2 == 0]
     if (np.diff(np.searchsorted(separators, newlines[ends])) != width - 1).any():
         return None
-    frame = pl.read_csv(data, separator=separator, infer_schema=False)
+    kinds = {str(at): pl.Float64 if at in floats else pl.String for at in range(width)}
+    try:
+        frame = pl.read_csv(data, separator=separator, schema=kinds)
+    except pl.exceptions.ComputeError:  # some cell is more than a plain number
+        floats.clear()
+        frame = pl.read_csv(data, separator=separator, infer_schema=False)
     return (frame, ends[:-1], len(newlines) - 1) if frame.height == len(ends) - 1 else None
 
 

@@ -40,6 +40,7 @@ class FrameTable(Table):
     ) -> None:
         super().__init__(names, frame.height, frame.width, reading)
         self.frame, self.places, self.describe, self.separator = frame, places, describe, separator
+        self.floats: set[int] = set()  # a consumer's word to the reader: these need not be text
 
     @cached_property
     def notation(self) -> Notation:
@@ -51,7 +52,7 @@ class FrameTable(Table):
     def _with(self, frame: pl.DataFrame, places: Ints) -> "FrameTable":
         names, reading = self.names, self.reading
         table = FrameTable(frame, names, reading, places, self.describe, self.separator)
-        table.notation, table.notices = self.notation, self.notices
+        table.notation, table.notices, table.floats = self.notation, self.notices, self.floats
         return table
 
     def where(self, row: int) -> str:
@@ -98,10 +99,7 @@ class FrameTable(Table):
             text = [at for at in text if not _WORD.match(columns[at][0] or "")]
             if text:
                 cast = cast_plainly(self.frame[:, text], mark, tidy)
-                failed = cast.select(pl.all().is_infinite().any()).row(0)
-                found |= {
-                    at: each for at, each, bad in zip(text, cast, failed, strict=True) if not bad
-                }
+                found |= {at: each for at, each in zip(text, cast, strict=True) if each is not None}
         return found
 
     @property
@@ -170,7 +168,12 @@ def gather(pieces: Iterable[FrameTable], keep_text: set[int], settings: Settings
             cells += piece.height * piece.width
             settings.check("max_memory", 20 * cells, "bytes of memory to train on these rows")
             compacting.append(pool.submit(piece.compacted, keep_text))
-            wait(compacting[-2:-1])
+            wait(compacting[-2:] if len(compacting) == 1 else compacting[-2:-1])
+            if len(compacting) == 1 and piece.separator == "," and not piece.reading.decimal:
+                # Columns with fractions are no codes, and are read faster straight into floats.
+                for at, column in enumerate(compacting[0].result().frame):
+                    if column.dtype == pl.Float64 and (column.head(100) % 1 > 0).any():
+                        piece.floats.add(at)
     tables = [each.result() for each in compacting]
     text = {
         name for table in tables for name, kind in table.frame.schema.items() if kind == pl.String

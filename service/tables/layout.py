@@ -10,7 +10,7 @@ import polars as pl
 from service.description import notice
 from service.errors import Problem, quoted
 from service.tables.frame import FrameTable
-from service.tables.text import PADDING
+from service.tables.text import PADDING, spelling
 
 _NUMBER = re.compile(r"[-+]?[0-9.,]*[0-9]")
 _TOTAL = re.compile(
@@ -49,7 +49,7 @@ def without_clutter(pieces: Iterator[FrameTable]) -> Iterator[FrameTable]:
     last, is_whole = None, True
     for piece in pieces:
         # Looking at one column first spares a pass over the others.
-        if piece.frame.select(_blank(pl.first()).any()).item():
+        if piece.frame.select(_blank(pl.nth(_first_text(piece))).any()).item():
             piece = _without_empty_rows(piece)
         if piece.height:
             _refuse_repeated_header(piece)
@@ -79,14 +79,22 @@ def _without_empty_rows(table: FrameTable) -> FrameTable:
     return table.rows(kept)
 
 
+def _first_text(table: FrameTable) -> int:
+    return next((at for at, kind in enumerate(table.frame.dtypes) if kind == pl.String), 0)
+
+
 def _blank(cells: pl.Expr) -> pl.Expr:
     """Empty, or only the dashes of a rule."""
-    return cells.is_null() | (cells.str.strip_chars(PADDING + "-") == "")
+    return cells.is_null() | (cells.cast(str).str.strip_chars(PADDING + "-") == "")
 
 
 def _refuse_repeated_header(table: FrameTable) -> None:
     named = [(position, name) for position, name in enumerate(table.names or ()) if name][:8]
-    if len(named) < 2 or all(_NUMBER.fullmatch(name) for _, name in named):
+    if (
+        len(named) < 2
+        or pl.Float64 in table.frame.dtypes
+        or all(_NUMBER.fullmatch(name) for _, name in named)
+    ):
         return
     same = pl.all_horizontal(pl.nth(position) == name for position, name in named)
     if len(rows := table.frame.select(same).to_series().arg_true()):
@@ -100,9 +108,11 @@ def _refuse_repeated_header(table: FrameTable) -> None:
 def _refuse_total(table: FrameTable, is_whole: bool) -> None:
     """A last row that is called a total, or that holds the sums of the rows above."""
     for row in range(max(2, table.height - 3), table.height):
-        cells = [(cell or "").strip(PADDING) for cell in table.frame.row(row)]
+        cells = [spelling(cell) for cell in table.frame.row(row)]
         position, first = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
-        is_named = _TOTAL.fullmatch(first) and (table.column(position) == first).sum() == 1
+        is_named = (
+            _TOTAL.fullmatch(first) and (table.column(position).cast(str) == first).sum() == 1
+        )
         is_last = is_whole and row == table.height - 1 and row >= 10
         sums = _sums_held(table, row) if is_named or is_last else 0
         # In a few full rows to predict, Total may be a level like any other.

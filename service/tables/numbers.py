@@ -52,19 +52,17 @@ class Numbers:
     doubtful_row: int | None = None  # a cell like 1,234, if the column did not settle the mark
 
 
-def cast_plainly(text: pl.DataFrame, mark: str, tidy: bool) -> pl.DataFrame:
-    """Text to floats in one quick step for all columns, with infinity where that does not do.
+def cast_plainly(text: pl.DataFrame, mark: str, tidy: bool) -> list[pl.Series | None]:
+    """Each column as floats, in one quick step for all; None where that does not read it in full.
 
     To `tidy` is to allow spaces and marks for missing values, which costs more.
     """
-    cell = pl.all()
     if tidy:
-        cell = cell.str.strip_chars(PADDING)
-        cell = pl.when(~cell.str.to_lowercase().is_in(list(MISSING_MARKS))).then(cell)
-    plain = cell if mark == "." else cell.str.replace_many([".", ","], ["!", "."])
-    return text.select(
-        pl.when(cell.is_not_null()).then(plain.cast(float, strict=False).fill_null(inf))
-    )
+        cell = pl.all().str.strip_chars(PADDING)
+        text = text.select(pl.when(~cell.str.to_lowercase().is_in(list(MISSING_MARKS))).then(cell))
+    plain = pl.all() if mark == "." else pl.all().str.replace_many([".", ","], ["!", "."])
+    pairs = zip(text, text.select(plain.cast(float, strict=False)), strict=True)
+    return [cast if cast.null_count() == cells.null_count() else None for cells, cast in pairs]
 
 
 def _classify(text: pl.Series) -> pl.DataFrame:

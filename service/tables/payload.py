@@ -76,11 +76,9 @@ def tables(rows: Any, reading: Reading, settings: Settings) -> Iterator[Table]:
 
 
 def _file(payload: Payload, reading: Reading, settings: Settings) -> Iterator[Table]:
-    # These load polars, which a server that only sees JSON need not wait for.
+    # Each reader is loaded when it is needed, which spares a serving worker time and memory.
     from service.tables.delimited import read_delimited
     from service.tables.layout import without_clutter
-    from service.tables.parquet import read_parquet
-    from service.tables.workbook import read_workbook
 
     start = payload.start()
     if not start:
@@ -94,10 +92,14 @@ def _file(payload: Payload, reading: Reading, settings: Settings) -> Iterator[Ta
             "This is an old .xls workbook, or one with a password. Save it as xlsx or CSV.",
         )
     if start.startswith(_PARQUET) and b"\0" in start:
+        from service.tables.parquet import read_parquet
+
         yield from read_parquet(payload.body, reading, settings)
         return
     if payload.charset and not reading.charset:
         reading = reading.model_copy(update={"charset": payload.charset})
-    read = read_workbook if start.startswith(_ZIP) else read_delimited
+    read = read_delimited
+    if start.startswith(_ZIP):
+        from service.tables.workbook import read_workbook as read
     with payload.open() as file:
         yield from without_clutter(read(file, reading, settings))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+import sklearn
 
 from service.arrays import Ints
 from service.estimators import Forest, Knn, Logistic
@@ -59,7 +60,9 @@ def carry_out(
     rows, near, outcomes = replace(dataset.rows(task.held), threads=threads), task.near, []
     for voter in task.voters:
         between_fits()
-        near = _fit(voter, rows, task.held is None, near)
+        # All is checked already, and on a small table checks are most of a fit.
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            near = _fit(voter, rows, task.held is None, near)
         converged = all(each["code"] != "not_converged" for each in near.notices)
         if task.held is None:
             outcomes.append(Outcome(converged, None, near))

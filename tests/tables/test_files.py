@@ -132,6 +132,17 @@ def test_text_in_a_workbook_with_thousands_points():
     assert matrix(stored, data, decimal=",").tolist() == [[1.5, 52125, 0.5], [2.5, 1250, 1.125]]
 
 
+@pytest.mark.parametrize("odd", ["NA,1,0\n", ",,\n", '"1,5",1,0\n', " 2.5 ,1,0\n"])
+def test_a_file_in_pieces_gives_the_model_of_the_whole(odd, monkeypatch):
+    lines = [f"{n / 4},{n % 5},{n % 2}\n" for n in range(200)]
+    text = "".join(["a,b,y\n", *lines[:150], odd, *lines[150:]])
+    whole = fit(text, target="y").description["coefficients"]
+    monkeypatch.setattr(delimited, "PIECE", 200)
+    assert fit(text, target="y").description["coefficients"] == whole
+    with pytest.raises(Problem, match="repeated in line 203"):
+        fit(text + text, target="y")
+
+
 def test_a_column_is_judged_on_all_of_a_long_file(monkeypatch):
     text = (
         "code,x,y\n" + "".join(f"{n % 3 + 7},{n % 5},{n % 2}\n" for n in range(300)) + "007,é,1\n"
