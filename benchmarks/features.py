@@ -10,6 +10,8 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -143,9 +145,33 @@ def milliseconds(server: Server, arguments: dict | None) -> str:
     return f"{seconds * 1000:,.{int(seconds < 0.01)}f}"
 
 
+def fetched(server: Server, path: str) -> list[str]:
+    def fetch() -> None:
+        server.client.get(path).raise_for_status()
+
+    return [
+        f"GET {path}",
+        *(f"{each * 1000:,.0f}" for each in (timed(fetch), *medians(fetch, rounds=5))),
+    ]
+
+
+def reading(server: Server, registry: Path) -> Iterator[list[str]]:
+    (log := registry / "many" / "log").mkdir(parents=True)
+    entry = json.loads((registry / "logistic" / "log" / "00000001.json").read_text())
+    for number in range(1, 10_001):
+        (log / f"{number:08d}.json").write_text(json.dumps(entry | {"version": number}))
+    yield fetched(server, "/models/many/versions")
+    for path in ("report", "plots/coefficients.svg", "plots/training.svg", "plots/boundary.svg"):
+        yield fetched(server, f"/models/logistic/{path}")
+    yield fetched(server, "/models/majority_vote/plots/boundary.svg")
+
+
 def main() -> None:
     rows = []
-    with jurybox("--default-model", "logistic") as server:
+    with (
+        TemporaryDirectory() as registry,
+        jurybox("--default-model", "logistic", "--registry", registry) as server,
+    ):
         for name, size in [*((name, 2000) for name in ESTIMATORS), ("knn-100000", 100_000)]:
             options = {"model": name, "target": "y", "estimator": name.partition("-")[0], "cv": 0}
             server.client.post(
@@ -155,6 +181,8 @@ def main() -> None:
             if all(word in name for word in sys.argv[1:]):
                 rows.append([name, *(milliseconds(server, request(size)) for size in SIZES)])
                 print(*rows[-1], sep="  ", file=sys.stderr)
+        reads = list(reading(server, Path(registry)))
+    print(markdown(["Milliseconds", "The first time", "Again"], reads), end="\n\n")
     print(markdown(["Milliseconds for rows", *(f"{size:,}" for size in SIZES)], rows))
 
 
