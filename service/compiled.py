@@ -15,13 +15,17 @@ def compiled(
 
     `reorder` lets sums be vectorised; their order is still fixed, whatever the batch. A function
     that makes no array is spared counting references to those that it is given.
+
+    What is on disk is renewed only when the function's own file changes, so a compiled function
+    calls none from another file.
     """
-    decorate = numba.njit(
-        signature,
-        cache=True,
-        nogil=True,
-        fastmath={"contract", "reassoc"} if reorder else {"contract"},
-        error_model="numpy",
-        _nrt=allocates,
-    )
-    return cast(Callable[[Function], Function], decorate)
+    liberties = {"contract", "reassoc"} if reorder else {"contract"}
+    options = {"nogil": True, "fastmath": liberties, "error_model": "numpy", "_nrt": allocates}
+
+    def decorate(function: Function) -> Function:
+        try:
+            return cast(Function, numba.njit(signature, cache=True, **options)(function))
+        except RuntimeError:  # there is no folder to keep it in
+            return cast(Function, numba.njit(signature, **options)(function))
+
+    return decorate

@@ -11,7 +11,8 @@ from service.errors import Problem, quoted, suggestion
 from service.estimators import BY_TYPE, GivenEstimator, Logistic, Options, Seed, Weight
 
 Label = bool | int | str
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$", examples=["iris"])]
+NAME = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+Name = Annotated[str, Field(pattern=f"^{NAME}$", examples=["iris"])]
 VersionName = Annotated[
     int | Name,
     AfterValidator(lambda version: int(version) if str(version).isdigit() else version),

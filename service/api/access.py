@@ -45,7 +45,7 @@ class Guard:
     def __init__(self, settings: Settings) -> None:
         keys = {Role.PREDICTOR: settings.predict_key, Role.ADMIN: settings.api_key}
         self._keys = [(key.encode(), role) for role, key in keys.items() if key]
-        self._checks_host = is_loopback(settings.host)
+        self._checks_host = is_loopback(settings.host) or bool(settings.allowed_hosts)
         self._hosts = {host.strip().lower() for host in settings.allowed_hosts.split(",")} - {""}
         self._last_good_host = b""
 

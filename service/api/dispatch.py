@@ -16,6 +16,7 @@ from service.operations.operation import Answer, Operation
 from service.tables.payload import Payload
 
 _BRIEF = 5e6  # nanoseconds of scoring that are not worth a thread
+_SHORT = 1 << 18  # bytes of JSON, likewise
 _FEW_ROWS = 50
 _MOST_SCORES = 5e6  # probabilities that a worker holds for one request
 _PERFORM = "service.operations.operation:perform"
@@ -38,7 +39,7 @@ async def respond(request: Request, operation: Operation) -> Response:
         rows_at_most * len(model.classes) * (1 + len(model.members)) > _MOST_SCORES
     ):
         return await _in_process(service, operation, payload, scratch_file(request))
-    if not payload.is_json or rows_at_most * model.nanoseconds > _BRIEF:
+    if not payload.is_json or len(body) > _SHORT or rows_at_most * model.nanoseconds > _BRIEF:
         answer = await asyncio.to_thread(operation.answer, version, query, parts.append)
     else:
         await _let_others_catch_up()

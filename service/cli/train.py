@@ -40,7 +40,6 @@ def train(
     ignore: Annotated[Names, option("Leave this column out; may be repeated.", _COLUMNS)] = None,
     categorical: Annotated[Names, option("Treat as categories; may be repeated.", _COLUMNS)] = None,
     sample_weight: Annotated[str | None, option("The column of row weights.", _COLUMNS)] = None,
-    y: Annotated[Names, option("Instead of --target: once for each row's label.", _COLUMNS)] = None,
     cv: Annotated[int | None, option("Stratified folds; 0 for none.", _FOLDS, "5")] = None,
     group: Annotated[str | None, option("Keep its equal values in one fold.", _FOLDS)] = None,
     test_size: Annotated[float | None, option("A share of rows to hold out.", _FOLDS)] = None,

@@ -21,7 +21,7 @@ import psutil
 from service.errors import Problem
 
 _SPAWN = multiprocessing.get_context("spawn")  # polars and obstore hang after a fork
-_WORN = 1 << 30  # bytes; a process that holds more after its work is replaced, to give them back
+_WORN = 1 << 29  # bytes; a process that holds more after its work is replaced, to give them back
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _parent: Connection | None = None
 

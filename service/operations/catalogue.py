@@ -71,6 +71,21 @@ def describe(registry: Registry, name: str, version: int | str | None) -> ModelD
     }
 
 
+def interface(version: Version) -> dict[str, Any]:
+    """What a client needs in order to predict, with no level that may be one row's own."""
+    model, example = version.stored.model, example_request(version)
+    for feature in model.inputs.features:
+        if feature.open_ended and not feature.pooled:
+            example["X"][0][feature.name] = None
+    return {
+        "model": version.name,
+        "version": version.number,
+        "classes": model.classes,
+        "features": [{"name": each.name, "kind": each.kind} for each in model.inputs.features],
+        "example": example,
+    }
+
+
 def example_request(version: Version) -> dict[str, Any]:
     """A request for /predict that works as it stands, with made-up values."""
     row = {feature.name: feature.example() for feature in version.stored.model.inputs.features}

@@ -21,8 +21,6 @@ from service.tables.labels import (
     require_one_each,
 )
 from service.tables.payload import Payload, tables
-from service.tables.table import Table
-from service.tables.text import Names
 
 
 class Evaluating:
@@ -38,7 +36,7 @@ class Evaluating:
         for piece in predict(model, query.tables, tally):
             parts.append(piece.scores)
             if options.y is None:
-                cells += piece.table.cells(_target(model, piece.table, options.target))
+                cells += piece.column(_target(model, options.target), "target")
         require_one_each(len(cells), tally.rows, "y")
         labels, warnings = _labels(model, cells), warnings_of(tally, piece.table)
         used = np.flatnonzero(labels != NO_LABEL)
@@ -58,15 +56,12 @@ class Evaluating:
         return Answer()
 
 
-def _target(model: Model, table: Table, target: str | None) -> int:
+def _target(model: Model, target: str | None) -> str:
     if (name := target or model.inputs.target) is None:
         raise Problem(
             "invalid_option", "Give the labels as y, or name the column that holds them as target."
         )
-    names = [table.name(at) for at in range(table.width)]
-    return Names(names if table.names else model.inputs.layout(table.width)).position(
-        name, "target"
-    )
+    return name
 
 
 def _labels(model: Model, cells: list[object]) -> Ints:

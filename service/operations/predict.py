@@ -9,13 +9,15 @@ import numpy as np
 
 from service.arrays import Floats, Mask
 from service.description import Notice, notice
-from service.errors import Problem, quoted
+from service.errors import Problem, listed, quoted
 from service.operations.operation import Tally
 from service.scoring.model import Model
 from service.scoring.scores import Scores
 from service.tables.encoding import Encoded, encode
 from service.tables.table import Table
 from service.tables.text import Names
+
+_BATCH_TO_JUDGE = 20  # rows
 
 
 @dataclass(slots=True)
@@ -38,16 +40,17 @@ class Predicted:
                 values[row] = None
         return values
 
+    def column(self, name: str, option: str) -> list[Any]:
+        """The cells of the input column that an option names."""
+        table = self.table
+        names = [table.name(at) for at in range(table.width)]
+        columns = Names(names if table.names else self.model.inputs.layout(table.width))
+        return table.cells(columns.position(name, option))
+
     def kept(self, names: list[str]) -> dict[str, list[Any]]:
         if not names:
             return {}
-        table = self.table
-        columns = Names(
-            [table.name(at) for at in range(table.width)]
-            if table.names
-            else self.model.inputs.layout(table.width)
-        )
-        kept = {name: table.cells(columns.position(name, "keep")) for name in names}
+        kept = {name: self.column(name, "keep") for name in names}
         for name, cells in kept.items():
             if not set(map(type, cells)) <= {str, type(None)} and any(map(_is_unfit, cells)):
                 raise Problem(
@@ -88,6 +91,20 @@ def predict(
         if encoded.unseen is not None:
             _count_by_column(model, encoded.unseen, tally.unseen)
         yield Predicted(model, table, encoded, scores)
+    if tally.unseen and tally.rows >= _BATCH_TO_JUDGE:
+        _check_coding(model, tally)
+
+
+def _check_coding(model: Model, tally: Tally) -> None:
+    """Refuse a batch that plainly codes a category in another way, such as M for male."""
+    for feature in model.inputs.features:
+        present = max(tally.rows - tally.missing.get(feature.name, 0), _BATCH_TO_JUDGE - 1)
+        if 2 * tally.unseen.get(feature.name, 0) > present and not feature.open_ended:
+            raise Problem(
+                "unseen_categories",
+                f"Most values of column {quoted(feature.name)} were not seen in training, which "
+                f"had {listed(feature.levels)}. Code it in the same way.",
+            )
 
 
 def _count_by_column(model: Model, cells: Mask, totals: dict[str, int]) -> None:

@@ -10,11 +10,11 @@ from service.operations.predict import Predicted
 from service.options import PredictOptions
 from service.tables.text import spelling
 
-# A spreadsheet takes a cell that starts so for a formula, unless it is just a number. It may
+# A spreadsheet takes a cell that starts so for a formula, unless it is a number or a sign. It may
 # also split a line at semicolons or tabs, whatever the quotes.
 _FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@＝＋－＠])"
 _FOR_ALL_ROWS = ("rows_ignored", "number_format")
-_NUMBER = r"^\s*[-+]?[0-9]+([.,][0-9]+)*([eE][-+]?[0-9]+)?\s*$"
+_NUMBER = r"^[-+]$|^\s*[-+]?[0-9]+([.,][0-9]+)*([eE][-+]?[0-9]+)?\s*$"
 
 
 def prediction_frame(

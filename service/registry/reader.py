@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from service.errors import Problem, quoted
+from service.options import NAME
 from service.registry.format import Stored, from_bytes
 from service.registry.history import History, Published
 from service.registry.mirror import Mirror
@@ -17,7 +18,7 @@ from service.registry.sequence import overlapped, read_after
 from service.registry.store import Store
 
 _PAST_VERSIONS = 16  # of one model that stay loaded, besides its latest and those with aliases
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_NAME = re.compile(NAME)
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +175,7 @@ class Reader:
                 if (data := copy or self.store.get(key)) is None:
                     return None
                 stored = from_bytes(data, f"Version {entry.version} of {quoted(name)}")
+                stored.model.warm()
                 if mirror and not copy:
                     with suppress(Problem):  # a full disk must not stop predictions
                         mirror.put(key, data)

@@ -52,8 +52,10 @@ class LocalStore:
                 path.hardlink_to(staged)  # unlike a rename, this fails if the name is taken
             except FileExistsError:
                 return False
-            for folder in path.parents[: key.count("/") + 2]:
+            for folder in path.parents[: key.count("/") + 1]:
                 _sync(folder)
+            with suppress(PermissionError):  # a folder that cannot be read did not just get ours
+                _sync(self.root.parent)
         return True
 
     def put(self, key: str, data: bytes) -> None:

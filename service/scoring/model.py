@@ -44,11 +44,11 @@ class Model(Plain):
     def nanoseconds(self) -> float:
         return self.scorer.nanoseconds
 
+    def warm(self) -> None:
+        """Build the indexes that scoring uses, so that no request waits for them."""
+        self.score(np.nan_to_num(self.inputs.fill)[None])
+
     def score(self, matrix: Floats) -> Scores:
         """Score a matrix from `tables.encoding.encode`."""
         scores = self.scorer.score(matrix, self.inputs.numbers)
-        return (
-            scores
-            if self.threshold is None
-            else scores.with_threshold(self.positive, self.threshold)
-        )
+        return scores.with_threshold(self.positive, self.threshold)

@@ -44,14 +44,13 @@ class Neighbours(Plain):
     def score(self, matrix: Floats, numbers: int) -> Scores:
         nearest = find_nearest(matrix, self.center, self.scale, self.k, self.p, *self._index)
         scores = blank_scores(len(matrix), self.classes)
-        _tally(nearest, self.labels, self.weights, *scores[:2])
+        _tally(nearest, self.labels, self.weights, scores[0])
+        pick_winners(*scores[:2])
         return scores
 
 
-@compiled("void(i8[:, ::1], i4[::1], f8[::1], f8[:, ::1], i8[::1])", allocates=False)
-def _tally(
-    nearest: Ints, labels: IntVector, weights: Floats, shares: Floats, winners: Ints
-) -> None:
+@compiled("void(i8[:, ::1], i4[::1], f8[::1], f8[:, ::1])", allocates=False)
+def _tally(nearest: Ints, labels: IntVector, weights: Floats, shares: Floats) -> None:
     for query in range(len(nearest)):
         total = 0.0
         for rank in range(nearest.shape[1]):
@@ -60,4 +59,3 @@ def _tally(
             total += weights[row]
         for index in range(shares.shape[1]):
             shares[query, index] /= total
-    pick_winners(shares, winners)

@@ -11,7 +11,6 @@ from service.arrays import (
     Floats,
     FloatVector,
     IntMatrix,
-    Ints,
     IntVector,
     Plain,
     require,
@@ -64,7 +63,8 @@ class Trees(Plain):
 
     def score(self, matrix: Floats, numbers: int) -> Scores:
         scores = blank_scores(len(matrix), self.leaves.shape[1])
-        _walk(matrix, numbers, self.roots, self._steps, self.thresholds, self.leaves, *scores[:2])
+        _walk(matrix, numbers, self.roots, self._steps, self.thresholds, self.leaves, scores[0])
+        pick_winners(*scores[:2])
         return scores
 
 
@@ -82,7 +82,7 @@ def _step(
     return steps[node, np.uint64(1 + right)]
 
 
-@compiled("void(f8[:, ::1], i8, i4[::1], u4[:, ::1], f8[::1], f8[:, ::1], f8[:, ::1], i8[::1])")
+@compiled("void(f8[:, ::1], i8, i4[::1], u4[:, ::1], f8[::1], f8[:, ::1], f8[:, ::1])")
 def _walk(
     matrix: Floats,
     numbers: int,
@@ -91,7 +91,6 @@ def _walk(
     thresholds: Floats,
     leaves: Floats,
     shares: Floats,
-    winners: Ints,
 ) -> None:
     """A row goes down several trees at once without branching, so that their loads overlap."""
     cells, last, nodes = matrix.ravel(), len(roots) - 1, np.empty(8, np.uint64)
@@ -115,4 +114,3 @@ def _walk(
                         total += leaves[steps[nodes[lane], 3], index]
                     shares[row, index] += total
     shares /= len(roots)
-    pick_winners(shares, winners)

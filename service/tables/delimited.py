@@ -117,6 +117,7 @@ def _tables(pieces: Iterator[str], reading: Reading, settings: Settings) -> Iter
     if declared := re.match(r'"?sep=([,;\t|])"?[,;\t]*(\r\n?|\n)', piece):
         separator, piece, line = separator or declared[1], piece[declared.end() :], 2
     head = piece[: max(1 << 16, 20 * piece.find("\n"))]
+    head.encode()  # some charsets can spell what is no text
     separator = separator or _separator(head)
     records = list(islice(_records(head, separator), HEAD_ROWS))
     if not any(cell.strip(PADDING) for _, record in records for cell in record):

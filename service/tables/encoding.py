@@ -9,14 +9,13 @@ import numpy as np
 
 from service.arrays import Floats, Mask
 from service.compiled import compiled
-from service.errors import Problem, listed, quoted
+from service.errors import Problem, quoted
 from service.options import DateOrder
 from service.tables.dates import days, settle_order
 from service.tables.schema import NO_TERM, Feature, Schema
 from service.tables.table import Table
 
 LARGEST = 1e100  # so that sums of squares cannot overflow
-_BATCH_TO_JUDGE = 20  # rows
 
 
 @dataclass(slots=True)
@@ -55,15 +54,10 @@ def _days(column: str, order: DateOrder | None, cells: Sequence[Any]) -> list[fl
     return [days(cell, order) for cell in cells]
 
 
-def encode(
-    schema: Schema, table: Table, keep_going: bool = False, held_out: bool = False
-) -> Encoded:
-    """The matrix, ready to score. With `keep_going`, unreadable rows are listed and not refused.
-
-    Rows that were `held_out` of training are known to be written as its rows were.
-    """
+def encode(schema: Schema, table: Table, keep_going: bool = False) -> Encoded:
+    """The matrix, ready to score. With `keep_going`, unreadable rows are listed and not refused."""
     matrix = raw_matrix(schema, table)
-    if table.notices and not held_out:
+    if table.notices:
         _check_assumed_marks(schema, table, matrix)
     if _is_sound(matrix):
         return Encoded(matrix)
@@ -75,8 +69,6 @@ def encode(
         encoded.unseen[:, : schema.numbers] = False
         matrix[bad] = NO_TERM
         encoded.bad_rows = _bad_rows(schema, table, bad ^ encoded.unseen, keep_going)
-        if not held_out:
-            _check_coding(schema, table, encoded.unseen, ~np.asarray(encoded.missing))
     return encoded
 
 
@@ -127,23 +119,6 @@ def unreadable(table: Table, row: int, feature: Feature, cell: Any) -> str:
     order = table.reading.date_order or feature.date_order
     manner = f" in the order {order} (see date_order)" if order else " such as 2024-12-31"
     return f"{place} holds {quoted(cell)}, which is not a date{manner}."
-
-
-def _check_coding(schema: Schema, table: Table, unseen: Mask, present: Mask) -> None:
-    """Refuse a batch that plainly codes a category in another way, such as M for male."""
-    if table.height < _BATCH_TO_JUDGE:
-        return
-    counts = unseen.sum(axis=0)
-    mostly = (2 * counts > present.sum(axis=0)) & (2 * counts >= _BATCH_TO_JUDGE)
-    for column in np.flatnonzero(mostly).tolist():
-        if not (feature := schema.ordered[column]).open_ended:
-            position = schema.bind(table.names, table.width).positions[column]
-            cell = table.cell(int(unseen[:, column].argmax()), position)
-            raise Problem(
-                "unseen_categories",
-                f"Most values of column {quoted(feature.name)}, such as {quoted(cell)}, were not "
-                f"seen in training, which had {listed(feature.levels)}. Code it in the same way.",
-            )
 
 
 def _check_assumed_marks(schema: Schema, table: Table, matrix: Floats) -> None:

@@ -140,7 +140,9 @@ class FrameTable(Table):
         if self.notation.seen in (None, self._plain_mark):
             plain = self.plain_numbers([at for at in text if at not in keep_text])
             for at, values in plain.items():
-                columns[at] = columns[at] if is_code(columns[at], values) else values
+                # A piece may hold nothing but NA, which is a level if other pieces hold text.
+                if (values.count() or not columns[at].count()) and not is_code(columns[at], values):
+                    columns[at] = values
         return self._with(pl.DataFrame(columns), self.places)
 
 

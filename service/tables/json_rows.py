@@ -51,7 +51,7 @@ def _with_matrix(body: bytes, rows_key: str) -> dict[str, Any] | None:
         # as_buffer flattens any nesting, so count the brackets to rule out [[1, [2]], [3, 4]].
         brackets = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
         flat = brackets == 1 + len(rows) + to_json(others).count(b"[")
-        exact = values.min() > -(2**53) and values.max() < 2**53
+        exact = np.vdot(values, values) < 2.0**106  # so no whole number is past 2**53
     except (ValueError, TypeError, LookupError, AttributeError, RuntimeError):
         return None
     return others | {rows_key: values.reshape(-1, width)} if flat and exact else None

@@ -70,7 +70,7 @@ def _without_empty_rows(table: FrameTable) -> FrameTable:
     # In a file of one column, a quoted nothing is how a missing value is told from a blank line.
     empty = pl.first().is_null() if table.width == 1 else pl.all_horizontal(_blank(pl.all()))
     kept = table.frame.select(~empty).to_series().arg_true().to_numpy().astype(int)
-    if len(gaps := np.setdiff1d(np.arange(kept[0], kept[-1]), kept) if len(kept) else kept):
+    if len(gaps := np.setdiff1d(np.arange(kept[-1]), kept) if len(kept) else kept):
         message = (
             f"{len(gaps):,} empty rows among the others were skipped; the first is "
             f"{table.where(int(gaps[0]))}."

@@ -105,9 +105,6 @@ class CellTable(Table):
     def cells(self, position: int) -> list[Any]:
         return self._cells[position :: self.width]
 
-    def translated(self, position: int, translate: Translate) -> list[float]:
-        return translate(self._cells[position :: self.width])
-
     def numbers(self, positions: Sequence[int]) -> Floats:
         cells, is_all = self._cells, positions == range(self.width)
         if not is_all:

@@ -55,6 +55,8 @@ class Spellings(Generic[Value]):
         self._by_number.pop(None, None)
         if set(self._loose) - {""} == {"true", "false"}:  # which many tools write as 1 and 0
             self._by_number = {Decimal(1): self._loose["true"], Decimal(0): self._loose["false"]}
+        elif set(self._loose) - {""} == {"1", "0"}:
+            self._loose |= {"true": self._loose["1"], "false": self._loose["0"]}
 
     def get(self, cell: Any, default: Value) -> Value:
         if (text := spelling(cell)) in self._written:

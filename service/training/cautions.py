@@ -86,6 +86,8 @@ def changes(new: Description, served: Description) -> Iterator[Notice]:
     ]
     if thresholds[0] != thresholds[1]:
         found.append("the threshold is {} and was {}".format(*thresholds))
+    if "threshold" in new and "threshold" in served and new["positive"] != served["positive"]:
+        found.append(f"the threshold now speaks of {quoted(new['positive'])}")
     if found:
         message = f"Compared with the version that was being served: {'; '.join(found[:20])}."
         yield notice("changed_from_served", message)

@@ -74,6 +74,7 @@ def prepare(
     if options.test_size:
         kept, held = hold_out(labels, groups, options.test_size, options.seed)
         test = table.rows(held), labels[held]
+        test[0].notices = []  # what was assumed in reading these rows is in the model already
         table, labels, weights = table.rows(kept), labels[kept], weights[kept]
         groups = None if groups is None else groups[kept]
 

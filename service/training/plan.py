@@ -104,7 +104,7 @@ class Threads:
         has_forest = any(isinstance(task.voters[0].options, Forest) for task in tasks)
         is_heavy = dataset.matrix.size > (5_000 if has_forest else 50_000)
         cores = self.cores if is_heavy else 1
-        each = cores if len(tasks) < 2 * cores else 1
+        each = max(1, cores // len(tasks))
         pool = ThreadPoolExecutor(min(cores, len(tasks)))
         try:
             futures = {

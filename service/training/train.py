@@ -63,7 +63,7 @@ def train(
         evaluation = assess_folds(model, selection.labels, out_of_fold, counts)
     if prepared.test is not None:
         table, labels = prepared.test
-        scores = model.score(encode(model.inputs, table, held_out=True).matrix)
+        scores = model.score(encode(model.inputs, table).matrix)
         evaluation["test"] = assess(model, labels, scores, counts.tolist())
     description = _description(model, winner, fits, counts.tolist(), notices)
     if len(evaluation) > 1:
@@ -82,7 +82,7 @@ def train(
         },
         model=model,
         description=description,
-        options=reusable(options),
+        options=reusable(options) | _meaning_of_threshold(description),
         sample=_sample(dataset),
     )
 
@@ -158,6 +158,11 @@ def _choose(
         message = f"{selection.unconverged} fits to folds did not converge, and may score low."
         notices.append(notice("not_converged", message))
     return winner, search
+
+
+def _meaning_of_threshold(description: Description) -> dict[str, Any]:
+    """A threshold that is reused must speak of the same class, even if that is no longer rarer."""
+    return {"positive": description["positive"]} if "threshold" in description else {}
 
 
 def _positive(dataset: Dataset, options: TrainOptions) -> int:

@@ -160,3 +160,9 @@ def test_like_does_not_read_a_new_file_as_it_read_the_old_one(server):
     name = server.train([[1, 0], [2, 1]], columns=["x", "y"], target="y")["model"]
     for rows in ([[3, 0], [4, 1]], "y,x\n0,3\n1,4\n", [{"y": 0, "x": 3}, {"y": 1, "x": 4}]):
         assert server.train(rows, model=name, like=1)["example"]["X"] == [{"x": 3.5}]
+
+
+def test_a_reused_threshold_speaks_of_the_same_class(server):
+    rows = [[n] for n in range(5)]
+    name = server.train(rows, y=list("aabbb"), threshold=0.2)["model"]
+    assert server.train(rows, y=list("aaabb"), model=name, like=1)["positive"] == "a"

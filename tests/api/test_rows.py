@@ -167,3 +167,11 @@ def test_the_example_request_works(server):
     reply = server.post("/predict", json=server.get(f"/models/{name}").json()["example"]).json()
     assert len(reply["predictions"]) == 1
     assert "warnings" not in reply
+
+
+def test_a_new_level_at_the_end_of_a_long_file_is_only_a_warning(server, model):
+    text = "width,sex,age\n" + "1,male,2\n" * 470_000 + "1,other,2\n" * 9000
+    reply = server.send_rows("/predict", text, model=model).json()
+    assert [(each["code"], each["count"]) for each in reply["warnings"]] == [
+        ("unseen_categories", 9000)
+    ]

@@ -82,7 +82,10 @@ def test_help_loads_nothing_heavy(run):
 
 
 def test_the_commands_take_the_options_of_the_routes():
-    assert set(TrainOptions.model_fields) - set(inspect.signature(train).parameters) == {"wait"}
+    assert set(TrainOptions.model_fields) - set(inspect.signature(train).parameters) == {
+        "wait",
+        "y",
+    }
     assert set(PredictOptions.model_fields) <= set(inspect.signature(predict).parameters)
 
 

@@ -76,6 +76,13 @@ def test_the_predict_key_predicts_and_reaches_no_training_rows(strict):
         problem(strict.get(f"/models/{name}{path}", headers=PREDICT_KEY), 403, "forbidden")
 
 
+def test_the_predict_key_reads_no_level_that_is_one_rows_own(strict):
+    name = strict.train([[1, "ann@example.org"], [9, "bob@example.org"]], y=[0, 1])["model"]
+    told = strict.get(f"/models/{name}", headers=PREDICT_KEY)
+    assert "example.org" not in told.text
+    assert strict.post("/predict", json=told.json()["example"], headers=PREDICT_KEY).is_success
+
+
 @pytest.mark.parametrize(
     "headers",
     [

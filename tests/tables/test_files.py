@@ -245,3 +245,15 @@ def test_parquet_columns_of_every_kind_can_be_read():
     assert cells(file.getvalue())[1] == [
         ["ff", "1970-01-02 12:00:00.000000", "(nested)", str(2**60 + 1)]
     ]
+
+
+def test_a_piece_of_nothing_but_na_is_still_a_level(monkeypatch):
+    regions = [region for region in ("EU", "NA") for _ in range(200)]
+    text = "region,y\n" + "".join(f"{region},{n % 2}\n" for n, region in enumerate(regions))
+    monkeypatch.setattr(delimited, "PIECE", 200)
+    assert fit(text, target="y").model.inputs.features[0].terms == ["region=EU", "region=NA"]
+
+
+def test_a_charset_that_spells_no_text_is_refused():
+    with pytest.raises(Problem, match="charset"):
+        read(b"\\ud800,b\n1,2\n", charset="unicode_escape")

@@ -10,8 +10,8 @@ from service.api.openapi import documented
 from service.api.replies import json_reply
 from service.api.schemas import WithRows
 from service.api.state import service_of
+from service.operations.columns import Columns, columns_of
 from service.options import Reading
-from service.web.columns import Columns, columns_of
 
 router = APIRouter(tags=["training"])
 
@@ -31,7 +31,7 @@ async def list_columns(request: Request) -> Response:
     try:
         if isinstance(payload.body, bytes) and not payload.is_packed:
             return json_reply(await asyncio.to_thread(columns_of, payload, service.settings))
-        name = "service.web.columns:columns_of"
+        name = "service.operations.columns:columns_of"
         return json_reply(await service.batches.call(name, payload, service.settings))
     finally:
         discard(payload)

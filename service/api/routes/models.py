@@ -1,7 +1,7 @@
 """Routes that list, describe, promote, download and delete versions."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -34,12 +34,10 @@ def list_models(request: Request) -> Response:
 )
 def get_model(request: Request, model: Name, which: Which) -> Response:
     """A version, as `/train` described it, with an example request."""
-    told: dict[str, Any] = dict(
-        catalogue.describe(service_of(request).registry, model, which.version)
-    )
-    if request.scope["role"] is not Role.ADMIN:
-        told = {key: told[key] for key in ModelInterface.__annotations__}
-    return json_reply(told)
+    registry = service_of(request).registry
+    if request.scope["role"] is Role.ADMIN:
+        return json_reply(catalogue.describe(registry, model, which.version))
+    return json_reply(catalogue.interface(registry.load(model, which.version)))
 
 
 @router.delete("/models/{model}", status_code=204, openapi_extra=documented(*_ERRORS, 507))
