@@ -75,9 +75,9 @@ def encode(schema: Schema, table: Table, keep_going: bool = False) -> Encoded:
 @compiled("b1(f8[:, ::1])", reorder=True)
 def _is_sound(matrix: Floats) -> bool:
     """Whether no cell needs attention. NaN and the infinities fail this too."""
-    total = 0.0
-    for cell in matrix.ravel():
-        total += cell * cell
+    total, cells = 0.0, matrix.ravel()
+    for at in range(len(cells)):  # by index, or the loop is not vectorised
+        total += cells[at] * cells[at]
     return total < LARGEST**2
 
 
