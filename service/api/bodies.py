@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
@@ -13,6 +13,7 @@ from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
+from starlette.types import Message
 
 from service.api.state import service_of
 from service.errors import Problem
@@ -26,21 +27,23 @@ SMALL = 1 << 20  # bytes; parsing more than this would hold up the worker's othe
 _GZIP = b"\x1f\x8b\x08"
 
 
-async def receive_payload(request: Request) -> Payload:
+async def receive_payload(request: Request, limit: int) -> Payload:
     """The caller must `discard` it."""
-    scope = request.scope
-    fields = _query(request) if scope["query_string"] else []
-    media_type, charset = scope["header"].get(b"content-type", b""), None
+    headers = request.scope["header"]
+    fields = _query(request) if request.scope["query_string"] else []
+    media_type, charset = headers.get(b"content-type", b""), None
+    if int(headers.get(b"content-length", 0)) > limit:
+        raise _too_large("The body", limit, "max_body")
     if b";" in media_type:
         media_type, parameters = parse_options_header(media_type)
         charset = parameters.get(b"charset", b"").decode("latin-1") or None
     try:
         if media_type == b"multipart/form-data":
-            return await _from_form(request, fields)
-        chunks = _Arriving(request, service_of(request).settings.max_body)
-        first = await chunks.__anext__()
-        is_all = chunks.is_done and len(first) <= SMALL and not _is_packed(request, first)
-        body = first if is_all else await _collect(request, first, chunks)
+            return await _from_form(request, fields, limit)
+        first = await request.receive()
+        body, is_all = first.get("body"), not first.get("more_body")
+        if not (is_all and body and len(body) <= min(limit, SMALL)) or _is_packed(headers, body):
+            body = await _collect(request, _chunks(request, first, limit, "max_body"))
     except OSError as error:
         raise scratch_full() if error.errno in DISK_FULL else error from None
     return Payload(
@@ -50,7 +53,7 @@ async def receive_payload(request: Request) -> Payload:
 
 async def receive_options(request: Request) -> dict[str, Any]:
     """The query, and a small JSON object in the body whatever its declared type."""
-    body = b"".join([chunk async for chunk in _Arriving(request, SMALL, None)])
+    body = b"".join([chunk async for chunk in _chunks(request, await request.receive(), SMALL)])
     given = parse_json(body) if body.strip() else {}
     if not isinstance(given, dict):
         raise Problem("invalid_json", "The body must be a JSON object.")
@@ -75,40 +78,31 @@ def _too_large(what: str, limit: int, setting: str | None = None) -> Problem:
     return Problem("body_too_large", f"{what} is past the limit of {limit:,} bytes{named}.")
 
 
-class _Arriving:
-    """The body's chunks, refused as soon as it is known to be too large."""
-
-    def __init__(self, request: Request, limit: int, setting: str | None = "max_body") -> None:
-        self._receive, self._limit, self._size, self.is_done = request.receive, limit, 0, False
-        self._setting = setting
-        if int(request.scope["header"].get(b"content-length", 0)) > limit:
+async def _chunks(
+    request: Request, message: Message, limit: int, setting: str | None = None
+) -> AsyncGenerator[bytes, None]:
+    """The body from its first message on, refused as soon as it is too large."""
+    size = 0
+    while message["type"] == "http.request":
+        if (size := size + len(chunk := message.get("body", b""))) > limit:
             raise _too_large("The body", limit, setting)
-
-    def __aiter__(self) -> "_Arriving":
-        return self
-
-    async def __anext__(self) -> bytes:
-        if self.is_done:
-            raise StopAsyncIteration
-        message = await self._receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect
-        chunk: bytes = message.get("body", b"")
-        self._size, self.is_done = self._size + len(chunk), not message.get("more_body")
-        if self._size > self._limit:
-            raise _too_large("The body", self._limit, self._setting)
-        return chunk
+        yield chunk
+        if not message.get("more_body"):
+            return
+        message = await request.receive()
+    raise ClientDisconnect
 
 
-def _is_packed(request: Request, start: bytes) -> bool:
-    return start[:3] == _GZIP or request.scope["header"].get(b"content-encoding") == b"deflate"
+def _is_packed(headers: dict[bytes, bytes], start: bytes) -> bool:
+    return start[:3] == _GZIP or headers.get(b"content-encoding") == b"deflate"
 
 
-async def _collect(request: Request, first: bytes, chunks: AsyncIterator[bytes]) -> bytes | Path:
+async def _collect(request: Request, chunks: AsyncIterator[bytes]) -> bytes | Path:
+    first = b""
     while len(first) < len(_GZIP) and (more := await anext(chunks, None)) is not None:
         first += more
     parts, size = [first], len(first)
-    if _is_packed(request, first):
+    if _is_packed(request.scope["header"], first):
         chunks, size = _unpacked(parts.pop(), chunks, service_of(request).settings.max_unpacked), 0
     async for chunk in chunks:
         parts.append(chunk)
@@ -169,13 +163,10 @@ class _FormParser(MultiPartParser):
         super().on_part_data(data, start, end)
 
 
-async def _from_form(request: Request, fields: list[tuple[str, str]]) -> Payload:
-    async def stream() -> Any:
-        async for chunk in _Arriving(request, service_of(request).settings.max_body):
-            yield chunk
-
+async def _from_form(request: Request, fields: list[tuple[str, str]], limit: int) -> Payload:
+    stream = _chunks(request, await request.receive(), limit, "max_body")
     try:
-        form = await _FormParser(request.headers, stream(), max_files=4, max_fields=50_000).parse()
+        form = await _FormParser(request.headers, stream, max_files=4, max_fields=50_000).parse()
     except (MultiPartException, ValueError) as error:
         raise Problem("bad_request", f"The form cannot be read: {error}") from None
     try:
@@ -193,7 +184,7 @@ async def _from_form(request: Request, fields: list[tuple[str, str]]) -> Payload
                 yield chunk
 
         charset = parse_options_header(file.content_type)[1].get(b"charset", b"").decode("latin-1")
-        return Payload(await _collect(request, b"", chunks()), options, charset=charset or None)
+        return Payload(await _collect(request, chunks()), options, charset=charset or None)
     finally:
         await form.close()
 

@@ -4,6 +4,7 @@ import asyncio
 import types
 from collections.abc import Generator, Iterator
 from pathlib import Path
+from time import perf_counter
 from typing import BinaryIO
 
 from fastapi import Request, Response
@@ -23,23 +24,24 @@ _PERFORM = "service.operations.operation:perform"
 
 
 async def respond(request: Request, operation: Operation) -> Response:
-    service, payload = service_of(request), await receive_payload(request)
-    body, settings = payload.body, service.settings
+    service = service_of(request)
+    payload = await receive_payload(request, service.settings.max_body)
+    body, registry, arrived = payload.body, service.registry, perf_counter()
     if not isinstance(body, bytes) or (not payload.is_json and payload.is_packed):
         return await _in_process(service, operation, payload, scratch_file(request))
     await _let_others_catch_up()
-    query = operation.read(payload, settings)
-    version = service.registry.loaded(query.model, query.version) or await asyncio.to_thread(
-        service.registry.load, query.model, query.version
+    query = operation.read(payload, service.settings)
+    version = registry.loaded(query.model, query.version, arrived) or await asyncio.to_thread(
+        registry.load, query.model, query.version
     )
-    model, parts = version.stored.model, list[bytes]()
-    rows_at_most = len(body) / (4 * len(model.inputs.features))
+    model = version.stored.model
+    parts: list[bytes] = []
+    row = model.row_cost
+    rows_at_most = len(body) / (4 * row.cells)
     # A small body can still ask a model of many classes or members for gigabytes.
-    if rows_at_most > _FEW_ROWS and (
-        rows_at_most * len(model.classes) * (1 + len(model.members)) > _MOST_SCORES
-    ):
+    if rows_at_most > _FEW_ROWS and rows_at_most * row.scores > _MOST_SCORES:
         return await _in_process(service, operation, payload, scratch_file(request))
-    if not payload.is_json or len(body) > _SHORT or rows_at_most * model.nanoseconds > _BRIEF:
+    if not payload.is_json or len(body) > _SHORT or rows_at_most * row.nanoseconds > _BRIEF:
         answer = await asyncio.to_thread(operation.answer, version, query, parts.append)
     else:
         await _let_others_catch_up()

@@ -39,6 +39,7 @@ def serve(settings: Settings) -> None:
             port=settings.port,
             workers=settings.workers,
             lifespan="on",
+            http="service.api.wire:Protocol",
             ws="none",
             log_config=logs.CONFIGURATION,
             access_log=False,

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import compress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from service.arrays import Floats, Mask
+from service.arrays import Floats, Ints, Mask
+from service.compiled import compiled
 from service.description import Notice, notice
 from service.errors import Problem, listed, quoted
 from service.operations.operation import Tally
@@ -108,11 +109,24 @@ def _check_coding(model: Model, tally: Tally) -> None:
 
 
 def _count_by_column(model: Model, cells: Mask, totals: dict[str, int]) -> None:
-    counts = np.bincount(cells.nonzero()[1]).tolist()
-    for feature, count in zip(
-        compress(model.inputs.ordered, counts), filter(None, counts), strict=True
-    ):
-        totals[feature.name] = totals.get(feature.name, 0) + count
+    _column_sums(cells, counts := np.zeros(cells.shape[1], np.int64))
+    for column, count in enumerate(counts.tolist()):
+        if count:
+            name = model.inputs.ordered[column].name
+            totals[name] = totals.get(name, 0) + count
+
+
+@compiled("void(b1[:, ::1], i8[::1])", allocates=False)
+def _column_sums(cells: Mask, sums: Ints) -> None:
+    for row in range(len(cells)):
+        for column in range(len(sums)):
+            sums[column] += cells[row, column]
+
+
+@lru_cache(1024)  # single records repeat these, and wording one costs more than scoring
+def _missing_values(column: str, count: int, rows: int) -> Notice:
+    message = f"Column {quoted(column)} is missing in {count:,} of {rows:,} rows."
+    return notice("missing_values", message, column, count)
 
 
 def warnings_of(tally: Tally, table: Table) -> list[Notice]:
@@ -121,8 +135,7 @@ def warnings_of(tally: Tally, table: Table) -> list[Notice]:
         list({each["message"]: each for each in table.notices}.values()) if table.notices else []
     )
     for column, count in tally.missing.items():
-        message = f"Column {quoted(column)} is missing in {count:,} of {tally.rows:,} rows."
-        found.append(notice("missing_values", message, column, count))
+        found.append(_missing_values(column, count, tally.rows))
     for column, count in tally.unseen.items():
         message = (
             f"Column {quoted(column)} has a value that training did not see in {count:,} of "

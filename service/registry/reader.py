@@ -8,6 +8,8 @@ import threading
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
+from time import perf_counter
 
 from service.errors import Problem, quoted
 from service.options import NAME
@@ -26,13 +28,10 @@ class Version:
     """A version that is loaded and ready to score."""
 
     name: str
+    number: int
     entry: Published
     stored: Stored
     size: int  # of its file
-
-    @property
-    def number(self) -> int:
-        return self.entry.version
 
 
 class Reader:
@@ -43,9 +42,20 @@ class Reader:
         self._cache: OrderedDict[tuple[str, int], Version] = OrderedDict()
         self._lock = threading.Lock()
         self._loading = dict[str, threading.Lock]()
+        self._last_look: tuple[float, object, Version | None] = (-inf, None, None)
 
-    def loaded(self, name: str, version: int | str | None) -> Version | None:
-        """The version, if it can be had without reading from the store."""
+    def loaded(self, name: str, version: int | str | None, asked: float = inf) -> Version | None:
+        """The version, if it can be had without reading from the store.
+
+        `asked` is when the request arrived, by `perf_counter`. A look that began since then is
+        as good as a new one, so requests that arrive together share one.
+        """
+        began, wanted, found = self._last_look
+        if began <= asked or wanted != (name, version):
+            self._last_look = perf_counter(), (name, version), (found := self._look(name, version))
+        return found
+
+    def _look(self, name: str, version: int | str | None) -> Version | None:
         history = self._histories.get(name)
         if history is None or self._disk is None or self._disk.exists(history.next_key):
             return None
@@ -179,7 +189,7 @@ class Reader:
                 if mirror and not copy:
                     with suppress(Problem):  # a full disk must not stop predictions
                         mirror.put(key, data)
-                return self._keep(Version(name, entry, stored, len(data)))
+                return self._keep(Version(name, entry.version, entry, stored, len(data)))
             finally:
                 self._loading.pop(key, None)
 

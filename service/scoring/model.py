@@ -1,7 +1,7 @@
 """All that a prediction needs."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,12 @@ from service.scoring.vote import MemberScorer, Vote
 from service.tables.schema import Schema
 
 Scorer = MemberScorer | Vote
+
+
+class RowCost(NamedTuple):
+    cells: int
+    scores: int  # probabilities held, the members' included
+    nanoseconds: float  # roughly
 
 
 class Model(Plain):
@@ -41,8 +47,9 @@ class Model(Plain):
         return np.array(self.classes, object)
 
     @cached_property
-    def nanoseconds(self) -> float:
-        return self.scorer.nanoseconds
+    def row_cost(self) -> RowCost:
+        scores = len(self.classes) * (1 + len(self.members))
+        return RowCost(len(self.inputs.features), scores, self.scorer.nanoseconds)
 
     def warm(self) -> None:
         """Build the indexes that scoring uses, so that no request waits for them."""
@@ -51,4 +58,5 @@ class Model(Plain):
     def score(self, matrix: Floats) -> Scores:
         """Score a matrix from `tables.encoding.encode`."""
         scores = self.scorer.score(matrix, self.inputs.numbers)
-        return scores.with_threshold(self.positive, self.threshold)
+        threshold = self.threshold
+        return scores if threshold is None else scores.with_threshold(self.positive, threshold)

@@ -33,24 +33,19 @@ def raw_matrix(schema: Schema, table: Table) -> Floats:
     positions, numbers, table.marks = schema.bind(table.names, table.width)
     if (count := len(numbers)) == len(positions):
         return table.numbers(numbers)
-    others = []
-    for column in range(count, schema.numbers):
-        feature = schema.ordered[column]
-        order = table.reading.date_order or feature.date_order
-        others.append(table.translated(positions[column], partial(_days, feature.name, order)))
-    try:
-        others += map(table.translated, positions[schema.numbers :], schema.translators)
-    except TypeError:  # lists and objects cannot be looked up
-        raise table.nested_cell(positions[count + len(others)]) from None
+    translators = schema.translators
+    if dates := schema.ordered[count : schema.numbers]:
+        order = table.reading.date_order
+        translators = [*(partial(days_of, each, order) for each in dates), *translators]
     matrix = np.empty((table.height, len(positions)))
-    matrix.T[count:] = others
+    matrix.T[count:] = table.translated(positions[count:], translators)
     if count:
         matrix[:, :count] = table.numbers(numbers)
     return matrix
 
 
-def _days(column: str, order: DateOrder | None, cells: Sequence[Any]) -> list[float]:
-    order = order or settle_order(cells, column)
+def days_of(feature: Feature, given: DateOrder | None, cells: Sequence[Any]) -> list[float]:
+    order = given or feature.date_order or settle_order(cells, feature.name)
     return [days(cell, order) for cell in cells]
 
 
@@ -62,8 +57,7 @@ def encode(schema: Schema, table: Table, keep_going: bool = False) -> Encoded:
     if _is_sound(matrix):
         return Encoded(matrix)
     encoded = Encoded(matrix, np.empty(matrix.shape, bool))
-    _fill_gaps(matrix, schema.fill, encoded.missing)
-    if table.absent or not _is_sound(matrix):
+    if not _fill_gaps(matrix, schema.fill, encoded.missing) or table.absent:
         bad = ~(np.abs(matrix) <= LARGEST)
         encoded.unseen = bad.copy()
         encoded.unseen[:, : schema.numbers] = False
@@ -81,12 +75,14 @@ def _is_sound(matrix: Floats) -> bool:
     return total < LARGEST**2
 
 
-@compiled("void(f8[:, ::1], f8[::1], b1[:, ::1])", allocates=False)
-def _fill_gaps(matrix: Floats, fill: Floats, missing: Any) -> None:
+@compiled("b1(f8[:, ::1], f8[::1], b1[:, ::1])")
+def _fill_gaps(matrix: Floats, fill: Floats, missing: Any) -> bool:
+    """Whether that leaves the matrix sound."""
     for row in range(len(matrix)):
         for column in range(len(fill)):
             missing[row, column] = is_gap = matrix[row, column] != matrix[row, column]
             matrix[row, column] = fill[column] if is_gap else matrix[row, column]
+    return _is_sound(matrix)
 
 
 def _bad_rows(schema: Schema, table: Table, bad: Mask, keep_going: bool) -> dict[int, str]:

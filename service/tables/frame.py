@@ -67,13 +67,16 @@ class FrameTable(Table):
     def cells(self, position: int) -> list[Any]:
         return self.column(position).to_list()
 
-    def translated(self, position: int, translate: Translate) -> Floats:
-        column = self.column(position)
+    def translated(self, positions: Sequence[int], translators: Sequence[Translate]) -> Floats:
         if self.height < 500:
-            return np.array(translate(column.to_list()))
-        distinct = column.unique(maintain_order=True)
-        values = translate(distinct.to_list())
-        return column.replace_strict(distinct, values, return_dtype=pl.Float64).to_numpy()
+            return super().translated(positions, translators)
+        result = np.empty((len(positions), self.height))
+        for at, translate in enumerate(translators):
+            column = self.column(positions[at])
+            distinct = column.unique(maintain_order=True)
+            values = list(translate(distinct.to_list()))
+            result[at] = column.replace_strict(distinct, values, return_dtype=pl.Float64).to_numpy()
+        return result
 
     def as_frame(self, positions: Sequence[int]) -> "FrameTable":
         return self
@@ -200,7 +203,7 @@ def frame_of_cells(table: Table, positions: Sequence[int]) -> FrameTable:
         cells = table.cells(position)
         types = set(map(type, cells)) - {type(None)}
         if types & {list, dict}:
-            raise table.nested_cell(position)
+            raise table.nested_cell([position])
         if types <= {float, int} and all(
             abs(cell) <= _EXACT_INTEGERS for cell in cells if type(cell) is int
         ):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from service.description import notice
 from service.errors import Problem, quoted
 from service.tables.dates import days, looks_like_date, settle_order
-from service.tables.encoding import LARGEST, unreadable
+from service.tables.encoding import LARGEST, days_of, unreadable
 from service.tables.frame import FrameTable, is_code
 from service.tables.identifiers import is_identifier
 from service.tables.numbers import read_numbers
@@ -156,8 +157,7 @@ def learn(table: FrameTable, position: int, feature: Feature) -> Feature:
     """The feature with its median, or its levels, from these rows."""
     column = table.column(position)
     if feature.kind == "date":
-        order = feature.date_order
-        dates = table.translated(position, lambda cells: [days(cell, order) for cell in cells])
+        (dates,) = table.translated([position], [partial(days_of, feature, None)])
         column = pl.Series(dates, nan_to_null=True)
     if feature.kind != "category":
         return feature.model_copy(update={"median": column.median() or 0.0})

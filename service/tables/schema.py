@@ -4,8 +4,8 @@ The matrix has a column for each feature: numbers and dates first, then categori
 cell is the index of its level's *term*, as if the levels were one-hot columns after the numbers.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from math import inf, nan
 from typing import Any, Literal, NamedTuple, Self
 
@@ -17,6 +17,7 @@ from service.description import FeatureSummary
 from service.errors import Problem, listed, quoted
 from service.options import DateOrder
 from service.tables.dates import iso_date
+from service.tables.table import Translate
 from service.tables.text import Names, Spellings
 
 Kind = Literal["number", "category", "date"]
@@ -72,9 +73,6 @@ class Levels(dict[Any, float]):
     def __missing__(self, cell: Any) -> float:
         return self._spellings.get(cell, inf)
 
-    def translate(self, cells: Sequence[Any]) -> list[float]:
-        return list(map(self.__getitem__, cells))
-
 
 class Binding(NamedTuple):
     """For each column of the matrix, its position in a table."""
@@ -123,10 +121,11 @@ class Schema(Plain):
         return sum(map(len, self.spans.values()))
 
     @cached_property
-    def translators(self) -> list[Callable[[Sequence[Any]], list[float]]]:
+    def translators(self) -> list[Translate]:
         """For each category, from its cells in a table to its cells in the matrix."""
         categories = self.ordered[self.numbers :]
-        return [Levels(each, self.spans[each.name].start).translate for each in categories]
+        levels = [Levels(each, self.spans[each.name].start) for each in categories]
+        return [partial(map, each.__getitem__) for each in levels]
 
     @cached_property
     def fill(self) -> Floats:

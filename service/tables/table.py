@@ -1,7 +1,9 @@
 """Rows as they arrived, behind one interface: JSON cells here, and a file's frame in frame.py."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from operator import call
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +16,7 @@ from service.options import Reading
 if TYPE_CHECKING:
     from service.tables.frame import FrameTable
 
-Translate = Callable[[Sequence[Any]], list[float]]
-NUMBER_TYPES = {float, int, bool, type(None)}
+Translate = Callable[[Sequence[Any]], Iterable[float]]
 
 
 class Table(ABC):
@@ -56,20 +57,31 @@ class Table(ABC):
     def numbers(self, positions: Sequence[int]) -> Floats:
         """A new matrix of these columns: NaN where missing, infinite where unreadable."""
 
-    def translated(self, position: int, translate: Translate) -> Sequence[float] | Floats:
-        return translate(self.cells(position))
+    def translated(self, positions: Sequence[int], translators: Sequence[Translate]) -> Floats:
+        """A row for each of these columns."""
+        columns = map(call, translators, map(self.cells, positions))
+        try:
+            values = np.fromiter(chain.from_iterable(columns), float, len(positions) * self.height)
+        except TypeError:  # lists and objects cannot be looked up
+            raise self.nested_cell(positions) from None
+        return values.reshape(len(positions), self.height)
 
     def as_frame(self, positions: Sequence[int]) -> "FrameTable":
         from service.tables.frame import frame_of_cells  # JSON predictions seldom need polars
 
         return frame_of_cells(self, positions)
 
-    def nested_cell(self, position: int) -> Problem:
-        nested = [isinstance(cell, list | dict) for cell in self.cells(position)]
+    def nested_cell(self, positions: Sequence[int]) -> Problem:
+        row, name = next(
+            (row, self.name(position))
+            for position in positions
+            for row, cell in enumerate(self.cells(position))
+            if isinstance(cell, list | dict)
+        )
         return Problem(
             "invalid_rows",
-            f"In {self.where(nested.index(True))}, column {quoted(self.name(position))} holds a "
-            "list or an object. A cell is a number, text, true, false or null.",
+            f"In {self.where(row)}, column {quoted(name)} holds a list or an object. "
+            "A cell is a number, text, true, false or null.",
         )
 
 
@@ -111,12 +123,17 @@ class CellTable(Table):
             cells = []
             for position in positions:
                 cells += self._cells[position :: self.width]
-        if NUMBER_TYPES.issuperset(map(type, cells)):
-            try:
-                values = np.fromiter(cells, np.float64, len(cells))
-            except OverflowError:
-                pass  # an integer past any float: as text it is reported like other bad cells
-            else:
-                shape = self.height, -1
-                return values.reshape(shape) if is_all else values.reshape(shape, order="F").copy()
-        return self.as_frame(positions).numbers(positions)
+        if (values := plain_floats(cells)) is None:
+            return self.as_frame(positions).numbers(positions)
+        if is_all:
+            return values.reshape(self.height, -1)
+        return values.reshape(-1, self.height).T.copy()
+
+
+def plain_floats(cells: list[Any]) -> Floats | None:
+    """None unless each cell is null, or a number that a float can hold."""
+    try:
+        sum(filter(None, cells), 0.0)  # refuses text, which numpy would read by rules of its own
+        return np.fromiter(cells, float, len(cells))
+    except (TypeError, ValueError, OverflowError):
+        return None

@@ -110,7 +110,7 @@ def _labels(
     )
     index = ClassIndex(classes)
     if cells is None and roles.target is not None:
-        return classes, np.asarray(table.translated(roles.target, index.translate), np.int64)
+        return classes, table.translated([roles.target], [index.translate])[0].astype(np.int64)
     return classes, index.indices(cells or [])
 
 

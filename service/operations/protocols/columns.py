@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from service.errors import Problem, quoted
 from service.options import Reading
 from service.settings import Settings
 from service.tables.schema import Schema
-from service.tables.table import NUMBER_TYPES, Table
+from service.tables.table import Table, plain_floats
 
 _NO_NEW_NAME = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?|X0")
 
@@ -32,12 +31,11 @@ class ColumnTable(Table):
         return column if isinstance(column, list) else list(column.tolist())
 
     def numbers(self, positions: Sequence[int]) -> Floats:
-        picked = [self._columns[at] for at in positions]
-        lists = [column for column in picked if isinstance(column, list)]
-        if all(NUMBER_TYPES.issuperset(map(type, column)) for column in lists):
-            with suppress(OverflowError):
-                return np.array(picked, np.float64).T.copy()
-        return self.as_frame(positions).numbers(positions)
+        picked = map(self._columns.__getitem__, positions)
+        columns = [plain_floats(each) if isinstance(each, list) else each for each in picked]
+        if any(column is None for column in columns):
+            return self.as_frame(positions).numbers(positions)
+        return np.array(columns, np.float64).T.copy()
 
 
 def column_table(named: list[tuple[str, Any]], reading: Reading, settings: Settings) -> Table:

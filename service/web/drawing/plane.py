@@ -89,7 +89,7 @@ class Plane:
         self.scales = [Scale.of(stored, matrix, name) for name in names]
         self._typical = _typical(self.model, matrix)
         held = len(self.model.classes) * (len(self.model.members) + 1)
-        cost = self.model.nanoseconds + 5 * matrix.shape[1]
+        cost = self.model.row_cost.nanoseconds + 5 * matrix.shape[1]
         side = int(np.clip(math.sqrt(min(_NANOSECONDS / cost, _CELLS / held)), 20, finest))
         self.grid = np.meshgrid(*(scale.points(side) for scale in self.scales))
 
