@@ -14,13 +14,14 @@ def compiled(
     """Compile at import, so that no request waits for it, and keep the result on disk.
 
     `reorder` lets sums be vectorised; their order is still fixed, whatever the batch. A function
-    that makes no array is spared counting references to those that it is given.
+    that makes no array is inlined, and spared counting references to those that it is given.
 
     What is on disk is renewed only when the function's own file changes, so a compiled function
     calls none from another file.
     """
     liberties = {"contract", "reassoc"} if reorder else {"contract"}
-    options = {"nogil": True, "fastmath": liberties, "error_model": "numpy", "_nrt": allocates}
+    options = {"nogil": True, "fastmath": liberties, "error_model": "numpy"}
+    options |= {"_nrt": allocates, "forceinline": not allocates}
 
     def decorate(function: Function) -> Function:
         try:

@@ -3,21 +3,22 @@
 d(a, b)^p = Σ |a_j − b_j|^p over scaled numbers, plus 2 for each category that differs, which is
 the Minkowski distance between one-hot rows. Of equally near rows, the earlier wins.
 
-Euclidean distances in float32, to boxes of rows and then to rows, rule out most rows quickly.
-They are trusted only beyond their rounding: every choice is made on the distance itself.
+Rough distances in float32, to boxes of rows and then to rows, rule out most rows quickly: sums of
+squares, or of absolute values if p is 1. They are trusted only beyond their rounding, and every
+choice is made on the distance itself.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from service.arrays import Floats, Ints
 from service.compiled import compiled
 
 Singles = NDArray[np.float32]
-_BLOCK_ROWS = 160
 _GROUP = 64  # rows that search together, so that a block is read from memory once a group
 _EQUAL = 1 + 1e-10  # distances within this ratio are equal but for rounding
 
@@ -36,7 +37,8 @@ class Index(NamedTuple):
 
 def build_index(points: Floats, numbers: int) -> Index:
     parts, splits = [np.arange(len(points))], []
-    while len(parts[-1]) > _BLOCK_ROWS:
+    # A query looks at every box and into a few blocks, so both are kept to about √rows.
+    while len(parts[-1]) > max(160, 3 * math.sqrt(len(points))):
         halves = []
         for part in parts:
             spread = points[part[:: 1 + len(part) // 256]].std(axis=0)
@@ -54,12 +56,20 @@ def build_index(points: Floats, numbers: int) -> Index:
     with np.errstate(over="ignore"):
         rounded = (points - origin).astype(np.float32)
         radius = float(np.linalg.norm(rounded[:, :numbers], axis=1).max())
-    blocks = rounded[np.where(members < 0, members[:, :1], members)].transpose(0, 2, 1).copy()
+    blocks = _aligned(rounded[np.where(members < 0, members[:, :1], members)].transpose(0, 2, 1))
     boxes = np.stack([blocks.min(axis=2), blocks.max(axis=2)], axis=1)
     return Index(points, origin, radius, blocks, members, boxes, np.reshape(splits, (-1, 2)) * 1.0)
 
 
-@compiled("b1(f8, i8, f8, i8)")
+def _aligned(values: Singles) -> Singles:
+    """A copy that starts on a cache line, so that no load of 16 values straddles two."""
+    room = np.empty(values.size + 16, np.float32)
+    copy = room[-room.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
+@compiled("b1(f8, i8, f8, i8)", allocates=False)
 def _before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
     is_tie = (distance <= other_distance * _EQUAL) & (row < other_row)
     return (distance * _EQUAL < other_distance) | is_tie
@@ -99,44 +109,50 @@ def _distance(a: Floats, b: Floats, numbers: int, p: float) -> float:
     return total
 
 
-@compiled("f4(f4[:, ::1], f4[::1], i8)", reorder=True, allocates=False)
-def _to_box(box: Singles, point: Singles, numbers: int) -> float:
+@compiled("f4(f4, f8)", allocates=False)
+def _rough(gap: float, p: float) -> float:
+    return abs(gap) if p == 1 else gap * gap
+
+
+@compiled("f4(f4[:, ::1], f4[::1], i8, f8)", reorder=True, allocates=False)
+def _to_box(box: Singles, point: Singles, numbers: int, p: float) -> float:
     total, zero = np.float32(0), np.float32(0)
     for j in range(numbers):
         below, above = box[0, j] - point[j], point[j] - box[1, j]
         gap = (below if below > zero else zero) + (above if above > zero else zero)
-        total += gap * gap
+        total += _rough(gap, p)
     for j in range(numbers, len(point)):
         total += np.float32(2 * ((point[j] < box[0, j]) | (point[j] > box[1, j])))
     return total  # type: ignore[return-value]
 
 
-@compiled("void(f4[:, ::1], f4[::1], i8, f4[::1])", allocates=False)
-def _to_rows(block: Singles, point: Singles, numbers: int, squares: Singles) -> None:
-    for i in range(len(squares)):
-        squares[i] = 0
+@compiled("void(f4[:, ::1], f4[::1], i8, f8, f4[::1])", allocates=False)
+def _to_rows(block: Singles, point: Singles, numbers: int, p: float, roughs: Singles) -> None:
+    for i in range(len(roughs)):
+        roughs[i] = 0
     for j in range(0, numbers - 4, 5):  # five columns a pass spare stores
         a, b, c, d, e = point[j], point[j + 1], point[j + 2], point[j + 3], point[j + 4]
-        for i in range(len(squares)):
+        for i in range(len(roughs)):
             v, w, x = block[j, i] - a, block[j + 1, i] - b, block[j + 2, i] - c
             y, z = block[j + 3, i] - d, block[j + 4, i] - e
-            squares[i] = squares[i] + v * v + w * w + x * x + y * y + z * z
+            total = roughs[i] + _rough(v, p) + _rough(w, p) + _rough(x, p)
+            roughs[i] = total + _rough(y, p) + _rough(z, p)
     for j in range(numbers - numbers % 5, len(point)):
         a = point[j]
-        for i in range(len(squares)):
+        for i in range(len(roughs)):
             x = block[j, i] - a
-            squares[i] += x * x if j < numbers else np.float32(2 * (x != 0))
+            roughs[i] += _rough(x, p) if j < numbers else np.float32(2 * (x != 0))
 
 
 @compiled("f4(f4[::1], i8[::1], i8, f4[::1])", allocates=False)
-def _at_least_k_within(squares: Singles, members: Ints, k: int, least: Singles) -> float:
-    """A square that k of a block's rows are within: the k-th of 16 groups' least. Or infinity."""
+def _at_least_k_within(roughs: Singles, members: Ints, k: int, least: Singles) -> float:
+    """A rough distance that k of a block's rows are within: the k-th of 16 groups' least. Or infinity."""
     for lane in range(16):
         least[lane] = np.inf
-    for start in range(0, len(squares), 16):
+    for start in range(0, len(roughs), 16):
         for lane in range(16):
-            square, is_row = squares[np.uint64(start + lane)], members[np.uint64(start + lane)] >= 0
-            least[lane] = square if is_row & (square < least[lane]) else least[lane]
+            rough, is_row = roughs[np.uint64(start + lane)], members[np.uint64(start + lane)] >= 0
+            least[lane] = rough if is_row & (rough < least[lane]) else least[lane]
     found = np.float32(np.inf)
     for lane in range(16):
         within = 0
@@ -146,17 +162,19 @@ def _at_least_k_within(squares: Singles, members: Ints, k: int, least: Singles) 
     return found  # type: ignore[return-value]
 
 
-@compiled("f4(f8, f8, f8, i8)")
+@compiled("f4(f8, f8, f8, i8)", allocates=False)
 def _reach(farthest: float, p: float, slack: float, width: int) -> float:
-    """The squared Euclidean distance, in float32, past which a row cannot be as near.
+    """The rough distance past which a row cannot be as near. `slack` bounds the rounding's ‖·‖₂.
 
     In n dimensions ‖x‖₂ ≤ ‖x‖_p · n^max(0, ½ − 1/p).
     """
-    if p == 2:
-        euclidean = math.sqrt(farthest)
+    if p == 1:
+        reach = farthest + slack * math.sqrt(width)
+    elif p == 2:
+        reach = (math.sqrt(farthest) + slack) ** 2
     else:
-        euclidean = farthest ** (1 / p) * (2.0 * width) ** max(0.0, 0.5 - 1 / p)
-    return (euclidean + slack) ** 2 * (1 + 2e-7 * (width + 8)) + 1e-30
+        reach = (farthest ** (1 / p) * (2.0 * width) ** max(0.0, 0.5 - 1 / p) + slack) ** 2
+    return reach * (1 + 2e-7 * (width + 8)) + 1e-30
 
 
 @compiled(
@@ -172,7 +190,7 @@ def _search(
     heaps: Floats,
     nearest: Ints,
     reaches: Singles,
-    squares: Singles,
+    roughs: Singles,
     least: Singles,
     points: Floats,
     blocks: Singles,
@@ -186,18 +204,20 @@ def _search(
     for visit in range(-1, len(blocks)):
         for at in range(len(nearest)):
             block, reach = homes[at] if visit < 0 else visit, reaches[at]
-            if visit == homes[at] or _to_box(boxes[block], rounded[at], numbers) > reach:
+            if visit == homes[at] or _to_box(boxes[block], rounded[at], numbers, p) > reach:
                 continue
-            _to_rows(blocks[block], rounded[at], numbers, squares)
-            if visit < 0 and p == 2:  # spares most of the offers that fill an empty heap
-                rough = _at_least_k_within(squares, members[block], heaps.shape[1], least)
+            _to_rows(blocks[block], rounded[at], numbers, p, roughs)
+            if visit < 0 and p in (1, 2):  # spares most of the offers that fill an empty heap
+                rough = _at_least_k_within(roughs, members[block], heaps.shape[1], least)
                 reach = _reach(_reach(rough, p, slacks[at], width), p, slacks[at], width)
-            for start in range(0, len(squares), 16):
-                beyond = 0
-                for i in range(16):
-                    beyond += squares[np.uint64(start + i)] > reach
-                for i in range(start, start + 16 * (beyond < 16)):
-                    if squares[i] > reach or members[block, i] < 0:
+            for start in range(0, len(roughs), 64):
+                within = np.uint64(0)  # a bit for each place
+                for i in range(min(64, len(roughs) - start)):
+                    within |= np.uint64(not roughs[np.uint64(start + i)] > reach) << np.uint64(i)
+                while within:
+                    i = start + np.int64(trailing_zeros(within))
+                    within &= within - np.uint64(1)
+                    if roughs[i] > reach or members[block, i] < 0:
                         continue
                     row = members[block, i]
                     distance = _distance(queries[at], points[row], numbers, p)
@@ -228,7 +248,8 @@ def find_nearest(
     nearest = np.full((len(matrix), k), 2**62)
     queries, rounded = np.empty((size, width)), np.empty((size, width), np.float32)
     homes, slacks, heaps = np.empty(size, np.int64), np.empty(size), np.empty((size, k))
-    reaches, squares = np.empty(size, np.float32), np.empty(blocks.shape[2], np.float32)
+    reaches, room = np.empty(size, np.float32), np.empty(blocks.shape[2] + 16, np.float32)
+    roughs = room[-np.int64(room.ctypes.data) % 64 // 4 :][: blocks.shape[2]]
     for start in range(0, len(matrix), _GROUP):
         found = nearest[start : start + _GROUP]
         heaps[:], reaches[:] = np.inf, np.inf
@@ -244,6 +265,6 @@ def find_nearest(
             while node < len(splits):
                 node = 2 * node + 1 + int(queries[at, int(splits[node, 0])] >= splits[node, 1])
             homes[at], slacks[at] = node - len(splits), 1.2e-7 * (math.sqrt(length) + radius)
-        state = homes, slacks, heaps, found, reaches, squares, np.empty(16, np.float32)
+        state = homes, slacks, heaps, found, reaches, roughs, np.empty(16, np.float32)
         _search(queries, rounded, *state, points, blocks, members, boxes, numbers, p)
     return nearest

@@ -98,14 +98,15 @@ def test_categories_score_as_one_hot_columns(estimator, oracle):
     assert_allclose(probabilities(stored, rows[500:]), expected, rtol=0, atol=1e-9)
 
 
-@given(seeds, st.integers(1, 12))
-def test_of_equally_near_rows_the_earlier_wins(seed, k):
+@given(seeds, st.integers(1, 12), st.sampled_from([1, 2]))
+def test_of_equally_near_rows_the_earlier_wins(seed, k, p):
     generator = np.random.default_rng(seed)
     X, y = generator.integers(0, 4, (600, 5)), generator.integers(0, 3, 600)
     queries = generator.integers(0, 4, (50, 5))
-    nearest = np.argsort(((queries[:, None] - X) ** 2).sum(axis=2), kind="stable")[:, :k]
+    nearest = np.argsort((abs(queries[:, None] - X) ** p).sum(axis=2), kind="stable")[:, :k]
     expected = np.stack([(y[nearest] == label).mean(axis=1) for label in range(3)], axis=1)
-    stored = fit(X / 10, y=y, estimator={"type": "knn", "n_neighbors": k, "standardize": False})
+    estimator = {"type": "knn", "n_neighbors": k, "p": p, "standardize": False}
+    stored = fit(X / 10, y=y, estimator=estimator)
     assert_allclose(probabilities(stored, queries / 10), expected, atol=1e-12)
 
 
