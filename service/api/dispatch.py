@@ -1,8 +1,7 @@
 """Running an operation where it holds up no other request: here, on a thread, or in a process."""
 
 import asyncio
-import types
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter
 from typing import BinaryIO
@@ -11,6 +10,7 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from service.api.bodies import discard, receive_payload, scratch_file
+from service.api.convoy import let_others_catch_up
 from service.api.replies import Reply
 from service.api.state import Service, service_of
 from service.operations.operation import Answer, Operation
@@ -18,6 +18,7 @@ from service.tables.payload import Payload
 
 _BRIEF = 5e6  # nanoseconds of scoring that are not worth a thread
 _SHORT = 1 << 18  # bytes of JSON, likewise
+_TINY = 1 << 13  # bytes; more rows are better answered while they are still in the cache
 _FEW_ROWS = 50
 _MOST_SCORES = 5e6  # probabilities that a worker holds for one request
 _PERFORM = "service.operations.operation:perform"
@@ -29,7 +30,8 @@ async def respond(request: Request, operation: Operation) -> Response:
     body, registry, arrived = payload.body, service.registry, perf_counter()
     if not isinstance(body, bytes) or (not payload.is_json and payload.is_packed):
         return await _in_process(service, operation, payload, scratch_file(request))
-    await _let_others_catch_up()
+    if in_convoy := len(body) <= _TINY:
+        await service.convoy.join()
     query = operation.read(payload, service.settings)
     version = registry.loaded(query.model, query.version, arrived) or await asyncio.to_thread(
         registry.load, query.model, query.version
@@ -44,22 +46,14 @@ async def respond(request: Request, operation: Operation) -> Response:
     if not payload.is_json or len(body) > _SHORT or rows_at_most * row.nanoseconds > _BRIEF:
         answer = await asyncio.to_thread(operation.answer, version, query, parts.append)
     else:
-        await _let_others_catch_up()
+        if in_convoy:
+            await let_others_catch_up()
         answer = operation.answer(version, query, parts.append)
-    await _let_others_catch_up()
+    if in_convoy:
+        await let_others_catch_up()
     if answer.tally:
         service.meter.predictions(answer.tally)
     return Reply(b"".join(parts), answer.media_type, 200, answer.headers)
-
-
-@types.coroutine
-def _let_others_catch_up() -> Generator[None, None, None]:
-    """Requests that arrive together then take each step together.
-
-    One request's path outgrows the processor's caches and branch predictor, but one step of it
-    does not, and runs about twice as fast when it has just run for another request.
-    """
-    yield
 
 
 async def _in_process(

@@ -1,10 +1,11 @@
 """What one server worker holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fastapi import Request
 
+from service.api.convoy import Convoy
 from service.api.meter import Meter
 from service.jobs.process import ProcessPool
 from service.jobs.queue import JobQueue
@@ -22,6 +23,7 @@ class Service:
     gallery: Gallery
     meter: Meter
     scratch: Path  # shared by this server's workers, and removed when it stops
+    convoy: Convoy = field(default_factory=Convoy)
     is_stopping: bool = False
 
 
