@@ -46,8 +46,6 @@ async def respond(request: Request, operation: Operation) -> Response:
     if not payload.is_json or len(body) > _SHORT or rows_at_most * row.nanoseconds > _BRIEF:
         answer = await asyncio.to_thread(operation.answer, version, query, parts.append)
     else:
-        if in_convoy:
-            await let_others_catch_up()
         answer = operation.answer(version, query, parts.append)
     if in_convoy:
         await let_others_catch_up()

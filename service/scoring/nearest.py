@@ -9,7 +9,7 @@ choice is made on the distance itself.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -110,7 +110,7 @@ def _distance(a: Floats, b: Floats, numbers: int, p: float) -> float:
 
 
 @compiled("f4(f4, f8)", allocates=False)
-def _rough(gap: float, p: float) -> float:
+def _rough(gap: Any, p: float) -> Any:
     return abs(gap) if p == 1 else gap * gap
 
 
@@ -146,7 +146,7 @@ def _to_rows(block: Singles, point: Singles, numbers: int, p: float, roughs: Sin
 
 @compiled("f4(f4[::1], i8[::1], i8, f4[::1])", allocates=False)
 def _at_least_k_within(roughs: Singles, members: Ints, k: int, least: Singles) -> float:
-    """A rough distance that k of a block's rows are within: the k-th of 16 groups' least. Or infinity."""
+    """A rough distance that k of the rows are within: the k-th of 16 groups' least, if any."""
     for lane in range(16):
         least[lane] = np.inf
     for start in range(0, len(roughs), 16):
@@ -215,7 +215,7 @@ def _search(
                 for i in range(min(64, len(roughs) - start)):
                     within |= np.uint64(not roughs[np.uint64(start + i)] > reach) << np.uint64(i)
                 while within:
-                    i = start + np.int64(trailing_zeros(within))
+                    i = start + int(np.int64(trailing_zeros(within)))
                     within &= within - np.uint64(1)
                     if roughs[i] > reach or members[block, i] < 0:
                         continue
