@@ -103,9 +103,11 @@ class Threads:
         # Tiny fits are mostly Python, and threads would only queue for the interpreter.
         has_forest = any(isinstance(task.voters[0].options, Forest) for task in tasks)
         is_heavy = dataset.matrix.size > (5_000 if has_forest else 50_000)
-        cores = self.cores if is_heavy else 1
-        each = max(1, cores // len(tasks))
-        pool = ThreadPoolExecutor(min(cores, len(tasks)))
+        if not is_heavy:
+            yield from enumerate(carry_out(dataset, task) for task in tasks)
+            return
+        each = max(1, self.cores // len(tasks))
+        pool = ThreadPoolExecutor(min(self.cores, len(tasks)))
         try:
             futures = {
                 pool.submit(carry_out, dataset, task, each): at for at, task in enumerate(tasks)
