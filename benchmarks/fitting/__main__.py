@@ -15,6 +15,8 @@ from benchmarks.fitting.problems import NAMES, make
 from benchmarks.table import markdown
 from benchmarks.timing import timed
 
+_REST = 0.15  # seconds before each side's turn, since threads spin for a moment after their work
+
 
 def race(name: str) -> tuple[list[str], float]:
     problem, rounds = make(name), 41 if name == "small" else 3
@@ -28,9 +30,10 @@ def race(name: str) -> tuple[list[str], float]:
             raise SystemExit(f"{name}: jurybox is {error:.1e} from the optimum")
         ours, theirs = [], []
         for _ in range(rounds):
+            time.sleep(_REST)
             print(file=peers.stdin, flush=True)
             theirs.append(json.loads(peers.stdout.readline()))
-            time.sleep(0.15)  # the peers' threads spin for a moment after their work
+            time.sleep(_REST)
             ours.append(timed(fit))
     medians = {peer: statistics.median(each[peer] for each in theirs) for peer in theirs[0]}
     fastest, seconds = min(medians, key=medians.get), statistics.median(ours)

@@ -32,8 +32,7 @@ async def receive_payload(request: Request, limit: int) -> Payload:
     headers = request.scope["header"]
     fields = _query(request) if request.scope["query_string"] else []
     media_type, charset = headers.get(b"content-type", b""), None
-    if int(headers.get(b"content-length", 0)) > limit:
-        raise _too_large("The body", limit, "max_body")
+    _check_declared(headers, limit, "max_body")
     if b";" in media_type:
         media_type, parameters = parse_options_header(media_type)
         charset = parameters.get(b"charset", b"").decode("latin-1") or None
@@ -53,6 +52,7 @@ async def receive_payload(request: Request, limit: int) -> Payload:
 
 async def receive_options(request: Request) -> dict[str, Any]:
     """The query, and a small JSON object in the body whatever its declared type."""
+    _check_declared(request.scope["header"], SMALL)
     body = b"".join([chunk async for chunk in _chunks(request, await request.receive(), SMALL)])
     given = parse_json(body) if body.strip() else {}
     if not isinstance(given, dict):
@@ -76,6 +76,11 @@ def _query(request: Request) -> list[tuple[str, str]]:
 def _too_large(what: str, limit: int, setting: str | None = None) -> Problem:
     named = f" ({variable(setting)})" if setting else ""
     return Problem("body_too_large", f"{what} is past the limit of {limit:,} bytes{named}.")
+
+
+def _check_declared(headers: dict[bytes, bytes], limit: int, setting: str | None = None) -> None:
+    if int(headers.get(b"content-length", 0)) > limit:
+        raise _too_large("The body", limit, setting)
 
 
 async def _chunks(

@@ -1,6 +1,7 @@
 """What a store must do, and the registry and the job board on it: on a disk and on MinIO alike."""
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -168,3 +169,15 @@ def test_a_job_ends_by_the_first_claim(registry, reopen):
     assert other.cancel(job.id).state == "cancelled"
     assert owner.claim(job.id, "publish") == "cancel"
     assert owner.get(job.id).state == "cancelled"
+
+
+def test_a_look_at_the_log_serves_only_requests_that_came_before_it(tmp_path):
+    reader, writer = (Registry.open(Settings(registry=str(tmp_path))) for _ in range(2))
+    publish(writer)
+    reader.load("m")
+    early = time.perf_counter()
+    assert reader.loaded("m", None, early).number == 1
+    publish(writer)
+    assert reader.loaded("m", None, early).number == 1
+    assert reader.loaded("m", None, time.perf_counter()) is None
+    assert reader.load("m").number == 2
