@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 import obstore.store
-from obstore.exceptions import AlreadyExistsError, BaseError
+from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
 
 from service.errors import Problem, quoted
 from service.settings import variable
@@ -42,11 +42,17 @@ class S3Store:
     def create(self, key: str, data: bytes) -> bool:
         with _told():
             for attempt in range(5):
-                with suppress(AlreadyExistsError):
+                try:
                     self._client_for(data).put(key, data, mode="create")
                     return True
-                # That error is also the answer when this very write landed and was then retried,
-                # and while a rival's write, which may yet fail, is under way.
+                except AlreadyExistsError:
+                    pass
+                except GenericError as error:
+                    # obstore does not repeat a conditional write whose connection was cut.
+                    if "kind: Interrupted" not in str(error) or attempt == 4:
+                        raise
+                # Either way this very write may have landed, or a rival's, which may yet fail,
+                # may be under way.
                 if (found := self.get(key)) is not None:
                     return found == data
                 time.sleep(0.05 * 2**attempt)

@@ -1,7 +1,11 @@
 """What only the store on S3 has to get right."""
 
 import signal
+import socket
+import struct
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from obstore.exceptions import AlreadyExistsError
@@ -66,6 +70,43 @@ def test_a_conflict_that_was_no_rival_makes_one_version(minio, monkeypatch, land
     registry.move_alias("m", "production", 1)
     assert registry.history("m").length == 2
     assert len(registry.store.children(".changes")) == 2
+
+
+@pytest.mark.parametrize("landed", [True, False])
+@pytest.mark.parametrize("reset", [True, False])
+def test_a_write_outlives_a_cut_connection(minio, monkeypatch, landed, reset):
+    """MinIO closes a connection after refusing a write, perhaps under the next one."""
+    kept, cuts = [], []
+
+    class Store(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            data, is_free = self.rfile.read(int(self.headers["content-length"])), not kept
+            if is_free and (cuts or landed):
+                kept.append(data)
+            if cuts:
+                return self.answer(200 if is_free else 412, b"")
+            cuts.append(self.path)
+            self.request.setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", reset, 0)
+            )
+            self.request.close()
+
+        def do_GET(self):
+            self.answer(200 if kept else 404, b"".join(kept))
+
+        def answer(self, status, body):
+            self.send_response(status)
+            self.send_header("content-length", str(len(body)))
+            self.send_header("etag", '"1"')
+            self.end_headers()
+            self.wfile.write(body)
+
+    with HTTPServer(("127.0.0.1", 0), Store) as flaky:
+        threading.Thread(target=flaky.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{flaky.server_port}")
+        created = opened("s3://bucket").store.create("key", b"data")
+        flaky.shutdown()
+    assert (created, kept, cuts) == (True, [b"data"], ["/bucket/key"])
 
 
 def test_a_store_that_hangs_is_unavailable(minio):
