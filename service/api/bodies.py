@@ -20,7 +20,7 @@ from service.errors import Problem
 from service.jobs.process import DISK_FULL, scratch_full
 from service.options import from_fields
 from service.settings import variable
-from service.tables.json_rows import parse_json
+from service.tables.json_text import parse_json
 from service.tables.payload import Payload
 
 SMALL = 1 << 20  # bytes; parsing more than this would hold up the worker's other requests

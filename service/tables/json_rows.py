@@ -1,71 +1,21 @@
-"""JSON bodies: the options, and the rows under "X"."""
+"""Rows that arrive as JSON arrays or objects."""
 
-import codecs
-import re
 from functools import reduce
-from importlib.util import find_spec
 from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
-import orjson
-from pydantic_core import from_json, to_json
 
 from service.errors import Problem
 from service.options import Reading
 from service.tables.table import CellTable, MatrixTable, Table
 from service.tables.text import folded
 
-_HAS_SIMDJSON = find_spec("simdjson") is not None  # it has no wheels past Python 3.13
-_WORTH_SIMDJSON = 4096  # bytes
-_NUMBER_ROWS = re.compile(rb"\[\s*\[\s*[-0-9]")
-
-
-def parse_json(body: bytes, rows_key: str = "X") -> Any:
-    """The body as Python values, except that long rows of numbers arrive as one array."""
-    body = body.removeprefix(codecs.BOM_UTF8)
-    if len(body) > _WORTH_SIMDJSON and _HAS_SIMDJSON and (document := _with_matrix(body, rows_key)):
-        return document
-    try:
-        return orjson.loads(body)
-    except ValueError:
-        pass  # pydantic's parser is slower, but takes the NaN that Python writes for a gap
-    try:
-        return from_json(body)
-    except ValueError as error:
-        raise Problem("invalid_json", f"The body is not valid JSON: {error}.") from None
-
-
-def _with_matrix(body: bytes, rows_key: str) -> dict[str, Any] | None:
-    """None unless the rows are a rectangle of numbers: the usual parser then finds any fault."""
-    import simdjson
-
-    if b"\\" in body or not _NUMBER_ROWS.search(body, 0, 65536):
-        return None
-    try:
-        document: Any = simdjson.Parser().parse(body)
-        rows = document[rows_key]
-        values = np.frombuffer(rows.as_buffer(of_type="d"))
-        (width,) = set(map(len, rows))
-        others = {key: _python(document[key]) for key in document if key != rows_key}
-        # as_buffer flattens any nesting, so count the brackets to rule out [[1, [2]], [3, 4]].
-        brackets = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))
-        flat = brackets == 1 + len(rows) + to_json(others).count(b"[")
-        exact = np.vdot(values, values) < 2.0**106  # so no whole number is past 2**53
-    except (ValueError, TypeError, LookupError, AttributeError, RuntimeError):
-        return None
-    return others | {rows_key: values.reshape(-1, width)} if flat and exact else None
-
-
-def _python(value: Any) -> Any:
-    convert = getattr(value, "as_list", None) or getattr(value, "as_dict", None)
-    return convert() if convert else value
-
 
 def table_of(rows: Any, reading: Reading) -> Table:
     """A list of arrays, a list of objects, or one of either, as a table."""
     if isinstance(rows, np.ndarray):
-        return MatrixTable(rows, reading)
+        return MatrixTable(np.atleast_2d(rows), reading)
     if isinstance(rows, dict):
         rows = [rows]
     if not isinstance(rows, list) or not rows or rows[0] in ([], {}):

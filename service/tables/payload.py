@@ -9,7 +9,8 @@ from typing import Any, BinaryIO
 from service.errors import Problem
 from service.options import Reading
 from service.settings import Settings
-from service.tables.json_rows import parse_json, table_of
+from service.tables.json_rows import table_of
+from service.tables.json_text import parse_json
 from service.tables.table import Table
 
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\{|\[\s*([-\[\]{"0-9]|null|$))')
@@ -56,7 +57,7 @@ class Payload:
         if not isinstance(body := self.body, bytes):
             settings.check("max_memory", 6 * body.stat().st_size, "bytes to read this JSON")
             body = body.read_bytes()
-        document = parse_json(body)
+        document = parse_json(body, ("X",))
         if not isinstance(document, dict):
             return dict(self.fields), document
         rows = document.pop("X", None)

@@ -75,9 +75,7 @@ def _tables(document: dict[str, Any], reading: Reading, settings: Settings) -> I
         if len(columns) > 1 or not rows or type(rows[0]) is not list:  # else one named matrix
             yield column_table(columns, reading, settings)
             return
-    if isinstance(rows, np.ndarray):
-        rows = np.atleast_2d(rows)
-    elif not isinstance(rows, list) or not rows:
+    if not isinstance(rows, list | np.ndarray) or not len(rows):
         raise Problem("invalid_rows", f"There are no rows in {quoted(form)}.")
     yield from tables(rows, reading, settings)
 
