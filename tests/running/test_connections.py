@@ -64,3 +64,26 @@ def test_requests_that_arrive_together_get_their_own_answers(server, connect):
     for expected, connection in zip(alone, connections, strict=True):
         with connection.makefile("rb") as reply:
             assert json.loads(reply.read().partition(b"\r\n\r\n")[2]) == expected
+
+
+UPGRADE = "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk"
+
+
+@pytest.mark.parametrize("piece", [7, 10_000])
+def test_an_offer_to_upgrade_is_ignored_and_the_body_is_read(server, connect, piece):
+    train(server, name := new_name())
+    body, connection = json.dumps({"model": name, "X": [9]}), connect()
+    offer = request("POST", "/predict", body, *UPGRADE)
+    sent = offer + offer + request("POST", "/predict", body, *UPGRADE, "Connection: close")
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for start in range(0, len(sent), piece):
+        connection.sendall(sent[start : start + piece])
+    with connection.makefile("rb") as replies:
+        assert replies.read().count(server.post("/predict", content=body).content) == 3
+
+
+@pytest.mark.parametrize("sent", [b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", b"nonsense\r\n\r\n"])
+def test_what_is_no_request_of_ours_ends_the_connection(connect, sent):
+    (connection := connect()).sendall(sent)
+    with connection.makefile("rb") as reply:
+        assert reply.read().startswith(b"HTTP/1.1 400")
