@@ -108,7 +108,9 @@ async def handle(request: Request, error: Exception) -> Response:
         error = invalid_options(error.errors(), [name for fields in models for name in fields])
     if isinstance(error, HTTPException):
         code = _CODES_BY_STATUS.get(error.status_code, ["bad_request"])[0]
-        detail = f"{str(error.detail).rstrip('.')}. The routes are listed at /docs."
+        allowed = (error.headers or {}).get("Allow")
+        advice = f"Try {allowed}" if allowed else "The routes are listed at /docs"
+        detail = f"{str(error.detail).rstrip('.')}. {advice}."
         response = problem_response(Problem(code, detail), request.url.path)
         response.headers.update(error.headers or {})
         return response

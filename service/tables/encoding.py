@@ -45,8 +45,9 @@ def raw_matrix(schema: Schema, table: Table) -> Floats:
 
 
 def days_of(feature: Feature, given: DateOrder | None, cells: Sequence[Any]) -> list[float]:
-    order = given or feature.date_order or settle_order(cells, feature.name)
-    return [days(cell, order) for cell in cells]
+    distinct = list(dict.fromkeys(cells))
+    order = given or feature.date_order or settle_order(distinct, feature.name)
+    return list(map({cell: days(cell, order) for cell in distinct}.__getitem__, cells))
 
 
 def encode(schema: Schema, table: Table, keep_going: bool = False) -> Encoded:

@@ -15,7 +15,7 @@ from service.description import notice
 from service.errors import Problem, quoted
 from service.options import Reading
 from service.settings import Settings
-from service.tables.numbers import Notation, Numbers, cast_plainly, mark_seen, read_numbers
+from service.tables.numbers import JSON, Notation, Numbers, cast_plainly, mark_seen, read_numbers
 from service.tables.table import Table, Translate
 from service.tables.text import spelling
 
@@ -108,7 +108,7 @@ class FrameTable(Table):
     @property
     def _plain_mark(self) -> str | None:
         """The decimal mark, if a cell like 1.234 or 1,234 can be read with it and no more ado."""
-        if self.reading.decimal is None and self.separator == ",":
+        if self.reading.decimal is None and self.separator in (",", JSON):
             return "."
         notation = self.notation
         if notation.given or self.separator == ";":
@@ -215,6 +215,7 @@ def frame_of_cells(table: Table, positions: Sequence[int]) -> FrameTable:
                 pl.when(is_float).then(_unmistakable(pl.lit(text))).otherwise(text)
             ).to_series()
     frame = pl.DataFrame({str(position): column for position, column in columns.items()})
-    framed = FrameTable(frame, table.names, table.reading, np.arange(table.height), table.where)
+    places = np.arange(table.height)
+    framed = FrameTable(frame, table.names, table.reading, places, table.where, JSON)
     framed.notices, framed.marks = table.notices, table.marks
     return framed

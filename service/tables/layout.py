@@ -60,7 +60,9 @@ def without_clutter(pieces: Iterator[FrameTable]) -> Iterator[FrameTable]:
     if last is None:
         raise Problem(
             "invalid_rows",
-            "The file has no rows of data. If its first line is data, set header=false.",
+            "The file has no rows of data. If its first line is data, set header=false. With "
+            "curl, send it as --data-binary @FILE: -d drops line ends, and without the @ only "
+            "the name is sent.",
         )
     _refuse_total(last, is_whole)
     yield last

@@ -7,7 +7,9 @@ import polars as pl
 
 from service.tables.text import MISSING_MARKS, NARROW, PADDING
 
-WORKBOOK = ""  # as a separator: its numbers have points, whatever mark its text has
+# As separators, for tables whose numbers have points whatever mark their text has. A number from
+# JSON is never spelt like 1.234, but one from a workbook may be.
+WORKBOOK, JSON = "workbook", "json"
 _SPACERS = "[ '’\u00a0\u202f\u2009]"
 _WIDE = {chr(wide): chr(narrow) for wide, narrow in NARROW.items()}
 _CURRENCY = r"(?:(?:R|US)?\p{Sc}|USD|EUR|GBP|CHF)"
@@ -29,7 +31,7 @@ class Notation:
 
     given: str | None = None  # by the option
     seen: str | None = None  # in the other columns
-    separator: str = ","  # or WORKBOOK
+    separator: str = ","  # or WORKBOOK, or JSON
     trained: str | None = None  # this column's in training
 
     def meaning(self, mark: str) -> str | None:
@@ -40,7 +42,7 @@ class Notation:
             return self.trained
         if self.separator == WORKBOOK and mark == "." and self.seen == ",":
             return None  # a number, or text with a thousands mark
-        if self.separator in (",", WORKBOOK):
+        if self.separator in (",", WORKBOOK, JSON):
             return "." if mark == "." else self.seen or "."
         return self.seen or ("." if mark == "." and self.separator != ";" else None)
 
@@ -109,6 +111,12 @@ def _settle(cells: pl.DataFrame, notation: Notation) -> tuple[str | None, int | 
     doubtful = (cells["point"] & cells["comma"] & bare.str.contains("[.,]")).arg_true()
     if not len(doubtful):
         return (proven[0] if len(proven) == 1 else None), None
+    if notation.separator in (WORKBOOK, JSON) and proven == ["."]:
+        # A cell like 0.5 may have been a number, which says nothing of text like 1,500.
+        has_comma = bare.str.contains(",", literal=True)
+        if has_comma.any() and cells["comma"].filter(has_comma).all():
+            mark, has_both = notation.meaning(","), not has_comma[doubtful].all()
+            return None if mark == "," and has_both else mark, has_comma.arg_true()[0]
     if not proven:
         return notation.meaning("," if "," in bare[doubtful[0]] else "."), doubtful[0]
     if len(proven) > 1:
@@ -129,7 +137,10 @@ def read_numbers(text: pl.Series, notation: Notation) -> Numbers:
     readings = [
         (point, digits.str.replace_all(",", "", literal=True)),
         (comma, digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)),
-    ][:: -1 if mark == "," else 1][: 1 if mark and mark == notation.given else 2]
+    ][:: -1 if mark == "," else 1]
+    holds_numbers = notation.separator in (WORKBOOK, JSON)
+    if mark and mark == notation.given and not (holds_numbers and mark == ","):
+        del readings[1]
     plain = pl.coalesce(pl.when(fits).then(reading) for fits, reading in readings)
     # The exponent keeps 12.3% equal to 0.123, which a division would not.
     scaled = pl.when(pl.col("percent")).then(plain + "e-2").otherwise(plain)

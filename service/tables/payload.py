@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from service.errors import Problem
+from service.errors import Problem, listed
 from service.options import Reading
 from service.settings import Settings
 from service.tables.json_rows import table_of
@@ -60,7 +60,14 @@ class Payload:
         document = parse_json(body, ("X",))
         if not isinstance(document, dict):
             return dict(self.fields), document
-        rows = document.pop("X", None)
+        if "X" not in document:
+            keys = f", only {listed(document, 5)}" if document else ""
+            raise Problem(
+                "invalid_rows",
+                f'There are no rows: the body has no "X"{keys}. Send "X" as a list of arrays or '
+                "of objects, or send a file.",
+            )
+        rows = document.pop("X")
         return self.fields | document, rows
 
 

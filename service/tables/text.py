@@ -111,10 +111,11 @@ class Names:
     def position(self, name: str, option: str) -> int:
         """The column that an option names."""
         if (position := self.find(name)) is None:
+            advice = suggestion(name, self.names) + self.header_hint()
+            if all(self.find(part.strip()) is not None for part in name.split(",", 50)):
+                advice = f"For several columns, repeat {option}=NAME in a query, or send a list."
             raise Problem(
-                "missing_column",
-                f"{option}: there is no column {quoted(name)}. {suggestion(name, self.names)}"
-                + self.header_hint(),
+                "missing_column", f"{option}: there is no column {quoted(name)}. {advice}"
             )
         return position
 

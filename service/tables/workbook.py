@@ -45,9 +45,9 @@ def read_workbook(file: BinaryIO, reading: Reading, settings: Settings) -> Itera
     if reading.sheet is None and len(book.sheet_names) > 1:
         message = f"The sheet {quoted(sheet)} was read. For another, set sheet."
         notices.append(notice("sheet_chosen", message))
-    places = np.arange(start, frame.height) + 1
+    places, describe = np.arange(start, frame.height) + 1, "row {} of the sheet".format
     table = FrameTable(
-        frame[start:], names, reading, places, "row {} of the sheet".format, WORKBOOK
+        frame[start:], names, reading, places, describe, WORKBOOK
     )
     table.notices = notices
     yield table

@@ -54,6 +54,9 @@ def test_columns_bind_by_name_or_by_the_training_layout(server, model, rows):
         ("age,age,width,sex\n1,2,3,male\n", "both called 'age'"),
         ("2,male,3\n1,male,4\n", "header=false"),
         (b"", "empty"),
+        (b'{"x": [[1, "male", 2]]}', """no "X", only 'x'"""),
+        ("people.csv", "--data-binary @FILE"),
+        ([ROW | {"age": ""}, ROW | {"age": {}}], "row 2 (X[1]), column 'age' holds a list"),
         (b'{"X": [[1, 2', "not valid JSON"),
         (b'{"X": ' + b"[" * 10_000 + b"]" * 10_000 + b"}", "not valid JSON"),
         (bytes(range(256)) * 9, "not JSON, Parquet, xlsx, or text"),
@@ -64,6 +67,26 @@ def test_columns_bind_by_name_or_by_the_training_layout(server, model, rows):
 )
 def test_bad_rows_name_their_cause(server, model, rows, cause):
     assert cause in problem(server.try_predict(model, rows))
+
+
+@pytest.mark.parametrize("beside", [[], [2], [0.5], [1.234]])
+def test_a_number_says_nothing_of_the_decimal_mark_of_text_beside_it(server, model, beside):
+    rows = [ROW | {"age": age} for age in ["9,500", *beside]]
+    meant = server.predict(model, [ROW | {"age": age} for age in [9.5, *beside]])
+    assert server.predict(model, rows, decimal=",")["probabilities"] == meant["probabilities"]
+    assert "decimal" in problem(server.try_predict(model, rows), code="ambiguous_value")
+
+
+def test_a_given_decimal_mark_is_for_text_and_not_for_numbers(server, model):
+    written, meant = (
+        server.predict(model, [ROW | {"age": age} for age in ages], decimal=",")
+        for ages in (["1.234", 1.234, 0.5], [1234, 1.234, 0.5])
+    )
+    assert written == meant
+
+
+def test_names_joined_by_commas_are_told_how_to_be_a_list(server):
+    assert "repeat ignore=" in problem(server.try_train(PEOPLE, target="y", ignore="age,width"))
 
 
 def test_a_long_matrix_is_checked_like_a_short_one(server):

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from service.errors import Problem
 from service.tables import delimited
 from tests.local import fit, matrix, read
+from tests.server import codes
 
 CLEAN = "size,town,y\n1.5,Köln,a\n2,Malmö,b\n3.25,Köln,b\n"
 
@@ -130,6 +131,14 @@ def test_text_in_a_workbook_with_thousands_points():
         fit(data, target="y")
     stored = fit(data, target="y", decimal=",")
     assert matrix(stored, data, decimal=",").tolist() == [[1.5, 52125, 0.5], [2.5, 1250, 1.125]]
+
+
+def test_text_with_a_comma_among_a_workbooks_numbers():
+    data = workbook([["a", "y"], ["9,500", 0], [0.5, 1]])
+    assert matrix(fit(data, target="y", decimal=","), data, decimal=",").tolist() == [[9.5], [0.5]]
+    assert "number_format" in codes(fit(data, target="y").description)
+    with pytest.raises(Problem, match="unclear"):
+        fit(workbook([["a", "y"], ["9,500", 0], [0.5, 1], [1.125, 1]]), target="y", decimal=",")
 
 
 @pytest.mark.parametrize("odd", ["NA,1,0\n", ",,\n", '"1,5",1,0\n', " 2.5 ,1,0\n"])
