@@ -15,11 +15,11 @@ from benchmarks.fitting.problems import NAMES, make
 from benchmarks.table import markdown
 from benchmarks.timing import timed
 
-_REST = 0.15  # seconds before each side's turn, since threads spin for a moment after their work
-
 
 def race(name: str) -> tuple[list[str], float]:
-    problem, rounds = make(name), 41 if name == "small" else 3
+    # A fit of a millisecond takes twice as long for whoever runs first on a core that has slept.
+    rounds, warm_ups = (41, 2) if name == "small" else (3, 0)
+    problem = make(name)
     fit, matrix = fitter(problem), problem.numbers
     command = [environment("glum"), "-m", "benchmarks.fitting.peers", name]
     with subprocess.Popen(
@@ -30,10 +30,11 @@ def race(name: str) -> tuple[list[str], float]:
             raise SystemExit(f"{name}: jurybox is {error:.1e} from the optimum")
         ours, theirs = [], []
         for _ in range(rounds):
-            time.sleep(_REST)
-            print(file=peers.stdin, flush=True)
+            print(warm_ups, file=peers.stdin, flush=True)
             theirs.append(json.loads(peers.stdout.readline()))
-            time.sleep(_REST)
+            time.sleep(0.15)  # the peers' threads spin for a moment after their work
+            for _ in range(warm_ups):
+                fit()
             ours.append(timed(fit))
     medians = {peer: statistics.median(each[peer] for each in theirs) for peer in theirs[0]}
     fastest, seconds = min(medians, key=medians.get), statistics.median(ours)

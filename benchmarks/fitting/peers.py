@@ -1,7 +1,8 @@
 """The peers, in their own environment and with all of the machine's cores.
 
 Each solver gets the loosest tolerance at which it is within 1e-5 of the optimum. Finding that is
-not timed, although a user would not know it. This answers one line of JSON for each line asked.
+not timed, although a user would not know it. This answers one line of JSON for each line asked,
+which is the number of untimed fits to make before each timed one.
 """
 
 import json
@@ -67,9 +68,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     optimum, fits = tuned(make(sys.argv[1]))
     print(json.dumps(optimum.tolist()), flush=True)
-    for _ in sys.stdin:
+    for warm_ups in sys.stdin:
         seconds = {}
         for name, fit in fits.items():
+            for _ in range(int(warm_ups)):
+                fit()
             started = time.perf_counter()
             fit()
             seconds[name] = time.perf_counter() - started

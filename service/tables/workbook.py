@@ -46,9 +46,7 @@ def read_workbook(file: BinaryIO, reading: Reading, settings: Settings) -> Itera
         message = f"The sheet {quoted(sheet)} was read. For another, set sheet."
         notices.append(notice("sheet_chosen", message))
     places, describe = np.arange(start, frame.height) + 1, "row {} of the sheet".format
-    table = FrameTable(
-        frame[start:], names, reading, places, describe, WORKBOOK
-    )
+    table = FrameTable(frame[start:], names, reading, places, describe, WORKBOOK)
     table.notices = notices
     yield table
 
