@@ -27,9 +27,9 @@ SMALL = 1 << 20  # bytes; parsing more than this would hold up the worker's othe
 _GZIP = b"\x1f\x8b\x08"
 
 
-async def receive_payload(request: Request, limit: int) -> Payload:
+async def receive_payload(request: Request) -> Payload:
     """The caller must `discard` it."""
-    headers = request.scope["header"]
+    headers, limit = request.scope["header"], service_of(request).settings.max_body
     fields = _query(request) if request.scope["query_string"] else []
     media_type, charset = headers.get(b"content-type", b""), None
     _check_declared(headers, limit, "max_body")

@@ -15,12 +15,12 @@ _MOST_TURNS = 8
 
 class Convoy:
     def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
         self._waiting: list[asyncio.Future[None]] = []
 
     def join(self) -> asyncio.Future[None]:
         """Done once requests have stopped arriving."""
         if not self._waiting:
-            self._loop = asyncio.get_running_loop()
             self._loop.call_soon(self._leave_if_quiet, [1])
         self._waiting.append(future := self._loop.create_future())
         return future

@@ -25,8 +25,7 @@ _PERFORM = "service.operations.operation:perform"
 
 
 async def respond(request: Request, operation: Operation) -> Response:
-    service = service_of(request)
-    payload = await receive_payload(request, service.settings.max_body)
+    service, payload = service_of(request), await receive_payload(request)
     body, registry, arrived = payload.body, service.registry, perf_counter()
     if not isinstance(body, bytes) or (not payload.is_json and payload.is_packed):
         return await _in_process(service, operation, payload, scratch_file(request))

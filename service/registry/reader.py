@@ -28,10 +28,13 @@ class Version:
     """A version that is loaded and ready to score."""
 
     name: str
-    number: int
     entry: Published
     stored: Stored
     size: int  # of its file
+
+    @property
+    def number(self) -> int:
+        return self.entry.version
 
 
 class Reader:
@@ -189,7 +192,7 @@ class Reader:
                 if mirror and not copy:
                     with suppress(Problem):  # a full disk must not stop predictions
                         mirror.put(key, data)
-                return self._keep(Version(name, entry.version, entry, stored, len(data)))
+                return self._keep(Version(name, entry, stored, len(data)))
             finally:
                 self._loading.pop(key, None)
 

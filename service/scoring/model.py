@@ -58,5 +58,4 @@ class Model(Plain):
     def score(self, matrix: Floats) -> Scores:
         """Score a matrix from `tables.encoding.encode`."""
         scores = self.scorer.score(matrix, self.inputs.numbers)
-        threshold = self.threshold
-        return scores if threshold is None else scores.with_threshold(self.positive, threshold)
+        return scores.with_threshold(self.positive, self.threshold)

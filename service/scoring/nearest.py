@@ -56,17 +56,18 @@ def build_index(points: Floats, numbers: int) -> Index:
     with np.errstate(over="ignore"):
         rounded = (points - origin).astype(np.float32)
         radius = float(np.linalg.norm(rounded[:, :numbers], axis=1).max())
-    blocks = _aligned(rounded[np.where(members < 0, members[:, :1], members)].transpose(0, 2, 1))
+    by_column = rounded[np.where(members < 0, members[:, :1], members)].transpose(0, 2, 1)
+    blocks = _aligned(by_column.size).reshape(by_column.shape)
+    blocks[...] = by_column
     boxes = np.stack([blocks.min(axis=2), blocks.max(axis=2)], axis=1)
     return Index(points, origin, radius, blocks, members, boxes, np.reshape(splits, (-1, 2)) * 1.0)
 
 
-def _aligned(values: Singles) -> Singles:
-    """A copy that starts on a cache line, so that no load of 16 values straddles two."""
-    room = np.empty(values.size + 16, np.float32)
-    copy = room[-room.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
-    copy[...] = values
-    return copy
+@compiled("f4[::1](i8)")
+def _aligned(size: int) -> Singles:
+    """Room that starts on a cache line, so that no load of 16 values straddles two."""
+    room = np.empty(size + 16, np.float32)
+    return room[-np.int64(room.ctypes.data) % 64 // 4 :][:size]
 
 
 @compiled("b1(f8, i8, f8, i8)", allocates=False)
@@ -248,8 +249,7 @@ def find_nearest(
     nearest = np.full((len(matrix), k), 2**62)
     queries, rounded = np.empty((size, width)), np.empty((size, width), np.float32)
     homes, slacks, heaps = np.empty(size, np.int64), np.empty(size), np.empty((size, k))
-    reaches, room = np.empty(size, np.float32), np.empty(blocks.shape[2] + 16, np.float32)
-    roughs = room[-np.int64(room.ctypes.data) % 64 // 4 :][: blocks.shape[2]]
+    reaches, roughs = np.empty(size, np.float32), _aligned(blocks.shape[2])
     for start in range(0, len(matrix), _GROUP):
         found = nearest[start : start + _GROUP]
         heaps[:], reaches[:] = np.inf, np.inf

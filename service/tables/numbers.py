@@ -34,6 +34,10 @@ class Notation:
     separator: str = ","  # or WORKBOOK, or JSON
     trained: str | None = None  # this column's in training
 
+    @property
+    def holds_numbers(self) -> bool:
+        return self.separator in (WORKBOOK, JSON)
+
     def meaning(self, mark: str) -> str | None:
         """The decimal mark to read 1.234, or 1,234, with; None if nothing says."""
         if self.given:
@@ -42,7 +46,7 @@ class Notation:
             return self.trained
         if self.separator == WORKBOOK and mark == "." and self.seen == ",":
             return None  # a number, or text with a thousands mark
-        if self.separator in (",", WORKBOOK, JSON):
+        if self.separator == "," or self.holds_numbers:
             return "." if mark == "." else self.seen or "."
         return self.seen or ("." if mark == "." and self.separator != ";" else None)
 
@@ -111,7 +115,7 @@ def _settle(cells: pl.DataFrame, notation: Notation) -> tuple[str | None, int | 
     doubtful = (cells["point"] & cells["comma"] & bare.str.contains("[.,]")).arg_true()
     if not len(doubtful):
         return (proven[0] if len(proven) == 1 else None), None
-    if notation.separator in (WORKBOOK, JSON) and proven == ["."]:
+    if notation.holds_numbers and proven == ["."]:
         # A cell like 0.5 may have been a number, which says nothing of text like 1,500.
         has_comma = bare.str.contains(",", literal=True)
         if has_comma.any() and cells["comma"].filter(has_comma).all():
@@ -138,8 +142,7 @@ def read_numbers(text: pl.Series, notation: Notation) -> Numbers:
         (point, digits.str.replace_all(",", "", literal=True)),
         (comma, digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)),
     ][:: -1 if mark == "," else 1]
-    holds_numbers = notation.separator in (WORKBOOK, JSON)
-    if mark and mark == notation.given and not (holds_numbers and mark == ","):
+    if mark and mark == notation.given and not (notation.holds_numbers and mark == ","):
         del readings[1]
     plain = pl.coalesce(pl.when(fits).then(reading) for fits, reading in readings)
     # The exponent keeps 12.3% equal to 0.123, which a division would not.

@@ -90,7 +90,7 @@ def one_input(seed):
         if stored.sample is not None:
             stored.model.score(stored.sample.matrix)
         operation, payload = Prediction(True), Payload(orjson.dumps({"X": ROWS, "explain": True}))
-        operation.answer(Version("m", 1, ENTRY, stored, 0), operation.read(payload, SETTINGS), len)
+        operation.answer(Version("m", ENTRY, stored, 0), operation.read(payload, SETTINGS), len)
     except Problem as problem:
         to_json(problem.detail)
 

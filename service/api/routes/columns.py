@@ -27,8 +27,7 @@ class ColumnsRequest(Reading, WithRows):
 )
 async def list_columns(request: Request) -> Response:
     """The names of a table's columns, as `/train` would read them. Nothing is stored."""
-    service = service_of(request)
-    payload = await receive_payload(request, service.settings.max_body)
+    service, payload = service_of(request), await receive_payload(request)
     try:
         if isinstance(payload.body, bytes) and not payload.is_packed:
             return json_reply(await asyncio.to_thread(columns_of, payload, service.settings))

@@ -31,7 +31,7 @@ async def train(request: Request) -> Response:
     """Fit a model to a table, evaluate it, and publish it as the next version of its name."""
     service = service_of(request)
     service.jobs.require_room()
-    payload = await receive_payload(request, service.settings.max_body)
+    payload = await receive_payload(request)
     try:
         heading: Heading
         if isinstance(payload.body, bytes) or not payload.is_json:

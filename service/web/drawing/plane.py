@@ -88,9 +88,9 @@ class Plane:
         names = [name for name in (options.x, options.y) if name is not None]
         self.scales = [Scale.of(stored, matrix, name) for name in names]
         self._typical = _typical(self.model, matrix)
-        held = len(self.model.classes) * (len(self.model.members) + 1)
-        cost = self.model.row_cost.nanoseconds + 5 * matrix.shape[1]
-        side = int(np.clip(math.sqrt(min(_NANOSECONDS / cost, _CELLS / held)), 20, finest))
+        row = self.model.row_cost
+        cost = row.nanoseconds + 5 * row.cells
+        side = int(np.clip(math.sqrt(min(_NANOSECONDS / cost, _CELLS / row.scores)), 20, finest))
         self.grid = np.meshgrid(*(scale.points(side) for scale in self.scales))
 
     def score(self, model: Model) -> Scores:
