@@ -1,12 +1,12 @@
-# Any Debian-like image with Python 3.11 to 3.14 as python3.
-ARG BASE=docker.io/library/python:3.13.9-slim-trixie
+# Any Debian-like image with the Python of .python-version as python3.
+ARG BASE=docker.io/library/python:3.14-slim-trixie
 
 FROM ${BASE} AS build
 # Such as "s3,dask".
 ARG EXTRAS=""
 RUN python3 -m venv /opt/jurybox
 COPY . /source
-RUN /opt/jurybox/bin/pip install --no-cache-dir --disable-pip-version-check \
+RUN /opt/jurybox/bin/pip install --no-cache-dir --disable-pip-version-check --only-binary :all: \
     --constraint /source/constraints.txt "/source${EXTRAS:+[$EXTRAS]}"
 RUN NUMBA_CACHE_DIR=/opt/jurybox/kernels /opt/jurybox/bin/python -c "import service.jobs.trainer"
 # numba reads compiled kernels only from a folder that it can write to, where it compiles them

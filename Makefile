@@ -1,8 +1,10 @@
 # Each target installs what it needs into .venv. Settings are variables: JURYBOX_PORT=9000 make run
-PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# uv finds or fetches the Python that .python-version names. A machine without uv gets one in .uv.
+UV := $(or $(shell command -v uv),.uv/bin/uv)
+INSTALL := $(UV) pip install --quiet --python $(VENV) --compile-bytecode --constraints constraints.txt \
+	--only-binary :all: --no-binary jurybox
 
 .PHONY: run test check bench openapi
 
@@ -25,16 +27,21 @@ bench: $(VENV)/.dev
 openapi: $(VENV)/.service
 	document=$$($(BIN)/jurybox openapi) && printf '%s\n' "$$document" > openapi.json
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jurybox needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
+# In this folder pyenv's python3 would be the one that .python-version names, which may be absent.
+.uv/bin/uv:
+	cd / && python3 -m venv '$(CURDIR)/.uv'
+	.uv/bin/python -m pip install --quiet --disable-pip-version-check --only-binary :all: uv
 
-$(VENV)/.service: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing jurybox into $(VENV), which takes a minute or two."
+$(VENV)/.python: .python-version | $(UV)
+	$(UV) venv --quiet --clear --python $$(cat .python-version) $(VENV)
+	@touch $@
+
+$(VENV)/.service: $(VENV)/.python pyproject.toml constraints.txt | $(UV)
+	@echo "Installing jurybox into $(VENV), which takes a minute."
 	$(INSTALL) --editable .
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing jurybox and its test tools into $(VENV), which takes a few minutes."
+$(VENV)/.dev: $(VENV)/.python pyproject.toml constraints.txt | $(UV)
+	@echo "Installing jurybox and its test tools into $(VENV), which takes a minute or two."
 	$(INSTALL) --editable '.[dev]'
 	@touch $(VENV)/.service $@

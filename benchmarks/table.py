@@ -9,7 +9,7 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     rule = ["-" * first, *("-" * (width - 1) + ":" for width in widths)]
 
     def line(cells: Sequence[str]) -> str:
-        padded = [cells[0].ljust(first), *map(str.rjust, cells[1:], widths)]
+        padded = [cells[0].ljust(first), *map(str.rjust, cells[1:], widths, strict=False)]
         return f"| {' | '.join(padded)} |"
 
     return "\n".join(map(line, [header, rule, *rows]))

@@ -20,7 +20,7 @@ class Post:
     headers: tuple[tuple[str, str], ...] = (("Content-Type", "application/json"),)
 
     @classmethod
-    def json(cls, url: str, value: object) -> "Post":
+    def json(cls, url: str, value: object) -> Post:
         return cls(url, compact_json(value))
 
 

@@ -3,11 +3,9 @@
 import importlib
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba loads scipy's linear algebra only to see that it can, which costs a worker 15 MB.
 if (_BLAS := "scipy.linalg.cython_blas") not in sys.modules:
@@ -16,7 +14,7 @@ if (_BLAS := "scipy.linalg.cython_blas") not in sys.modules:
     del sys.modules[_BLAS]
 
 
-def compiled(
+def compiled[Function: Callable[..., Any]](
     signature: str, reorder: bool = False, allocates: bool = True
 ) -> Callable[[Function], Function]:
     """Compile at import, so that no request waits for it, and keep the result on disk.

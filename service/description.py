@@ -1,8 +1,6 @@
 """What is known about a version: the reply to /train, kept in the version's file."""
 
-from typing import Any, Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from service.options import Label
 

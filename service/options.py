@@ -1,7 +1,7 @@
 """The options of each request, and how mistakes in them are told."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, SkipValidation, ValidationError, model_validator
 from pydantic_core import from_json
@@ -143,8 +143,6 @@ class EnsembleErrorOptions(Options):
         return self
 
 
-AnyOptions = TypeVar("AnyOptions", bound=Options)
-
 _NAME_LISTS = {"columns", "features", "ignore", "categorical", "keep"}
 _CLEARABLE = {"grid", "group", "positive", "sample_weight", "scoring", "test_size", "threshold"}
 _LISTS = _NAME_LISTS | {"y", "errors", "weights"}
@@ -169,7 +167,7 @@ def from_fields(fields: Iterable[tuple[str, str]]) -> dict[str, Any]:
     return options
 
 
-def validated(kind: type[AnyOptions], given: dict[str, Any]) -> AnyOptions:
+def validated[AnyOptions: Options](kind: type[AnyOptions], given: dict[str, Any]) -> AnyOptions:
     for name in _NAME_LISTS.intersection(given):
         if isinstance(given[name], str):
             given[name] = [given[name]]

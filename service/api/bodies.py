@@ -85,7 +85,7 @@ def _check_declared(headers: dict[bytes, bytes], limit: int, setting: str | None
 
 async def _chunks(
     request: Request, message: Message, limit: int, setting: str | None = None
-) -> AsyncGenerator[bytes, None]:
+) -> AsyncGenerator[bytes]:
     """The body from its first message on, refused as soon as it is too large."""
     size = 0
     while message["type"] == "http.request":

@@ -38,6 +38,6 @@ class Convoy:
 
 
 @types.coroutine
-def let_others_catch_up() -> Generator[None, None, None]:
+def let_others_catch_up() -> Generator[None]:
     """As `asyncio.sleep(0)`, at less cost."""
     yield

@@ -1,12 +1,11 @@
 """Problems as HTTP replies, in the shape of RFC 9457 or of the protocol that was spoken."""
 
 from http import HTTPStatus
-from typing import Any, NotRequired
+from typing import Any, NotRequired, TypedDict
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from typing_extensions import TypedDict
 
 from service.errors import Code, Problem
 from service.operations.operation import to_json

@@ -4,10 +4,9 @@ The rows are checked by the model's own schema, which is far faster than checkin
 pydantic checks the options. These classes put the two together for the documentation.
 """
 
-from typing import Any, NotRequired
+from typing import Any, NotRequired, TypedDict
 
 from pydantic import ConfigDict, Field
-from typing_extensions import TypedDict
 
 from service.description import Assessment, FeatureSummary, Notice
 from service.estimators import Options

@@ -42,7 +42,7 @@ class Protocol(HttpToolsProtocol):
             self.transport.write(b"")
         super().on_response_complete()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         while True:
             try:

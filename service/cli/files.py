@@ -48,7 +48,7 @@ def payload_of(path: Path, fields: dict[str, Any]) -> Iterator[Payload]:
         if Payload(path).start().startswith(b"\x1f\x8b"):
             try:
                 path = copied(stack.enter_context(gzip.open(path)))
-            except (gzip.BadGzipFile, EOFError, zlib.error):
+            except gzip.BadGzipFile, EOFError, zlib.error:
                 raise Problem("unreadable_file", "The gzip file is damaged or cut short.") from None
         yield (_JsonFile if Payload(path).is_json else Payload)(path, fields)
 

@@ -34,10 +34,10 @@ class Step:
     estimator: Any
     before: Preparation
 
-    def inner(self, name: str, estimator: Any) -> "Step":
+    def inner(self, name: str, estimator: Any) -> Step:
         return Step(f"{self.name}__{name}" if self.name else name, estimator, self.before)
 
-    def last(self) -> "Step":
+    def last(self) -> Step:
         """The classifier at the end of any pipelines and searches."""
         if type(self.estimator) in (GridSearchCV, RandomizedSearchCV):
             return replace(self, estimator=self.estimator.best_estimator_).last()

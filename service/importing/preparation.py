@@ -30,7 +30,7 @@ class Preparation:
     fill: Floats | None = None
     steps: tuple[Any, ...] = ()
 
-    def then(self, name: str, step: Any) -> "Preparation":
+    def then(self, name: str, step: Any) -> Preparation:
         if step is None or step == "passthrough":
             return self
         longer = replace(self, steps=(*self.steps, step))

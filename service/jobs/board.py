@@ -46,7 +46,7 @@ class Job(BaseModel):
     error: JobError | None = None
 
     @classmethod
-    def new(cls, model: str) -> "Job":
+    def new(cls, model: str) -> Job:
         by_time = f"{time.time_ns() // 10**6:012x}-{uuid.uuid4().hex[-16:]}"
         return cls(id=by_time, model=model, created=now(), updated=now())
 

@@ -24,7 +24,7 @@ _Result = tuple[int, list[Outcome]]
 
 
 @contextmanager
-def connect(address: str, patience: float = _PATIENCE) -> Iterator["Cluster"]:
+def connect(address: str, patience: float = _PATIENCE) -> Iterator[Cluster]:
     try:
         client: Any = distributed.Client(address, timeout=patience, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

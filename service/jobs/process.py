@@ -89,7 +89,7 @@ class WarmProcess:
                     raise _out_of_memory(self._max_memory)
                 if kind == "news":
                     listen(value)
-        except (EOFError, OSError, psutil.Error):
+        except EOFError, OSError, psutil.Error:
             process.join(1)
             self.stop()
             raise _lost(process.exitcode) from None

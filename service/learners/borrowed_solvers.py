@@ -1,10 +1,9 @@
 """scikit-learn's logistic solvers, on our objective's rows and scaling."""
 
-import threading
 import warnings
-from contextlib import nullcontext
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -13,8 +12,6 @@ from service.errors import Problem
 from service.estimators import Logistic
 from service.learners.cross_entropy import CrossEntropy
 from service.learners.descent import Descent
-
-_LIBLINEAR = threading.Lock()  # it has one random generator for the whole process
 
 
 def borrowed(
@@ -26,32 +23,37 @@ def borrowed(
         raise Problem(
             "invalid_option", "The solver liblinear fits only two classes. Use 'auto' for more."
         )
-    is_lasso = solver == "coordinate_descent"
     used = np.flatnonzero(objective.free[-1, 1:])
-    model = LogisticRegression(
-        C=options.C if is_penalised else np.inf,
-        l1_ratio=options.l1_share,
-        solver="liblinear" if is_lasso else solver,
-        # liblinear penalises the intercept, as the weight of a constant. So large a one is free.
-        intercept_scaling=1e4 / min(max(options.C, 1e-4), 1) if is_lasso else 1,
-        tol=tol,
-        max_iter=limit,
-        random_state=options.random_state,
-        warm_start=True,
-    )
-    model.intercept_, model.coef_ = start[:, 0].copy(), start[:, 1 + used]
     columns = rows.expanded(objective.center, objective.scale, np.float64)
     if len(used) < columns.shape[1]:
         columns = columns[:, used]
+    # scikit-learn is dropping liblinear. Its optimum is that of any solver whose intercept is the
+    # penalised weight of a constant column.
+    has_constant = solver == "liblinear"
+    if has_constant:
+        join = sparse.hstack if sparse.issparse(columns) else np.hstack
+        columns = join([np.ones((len(rows), 1)), columns])
+    by_penalty = "auto" if options.l1_share else "newton-cg"  # auto is then coordinate descent
+    model = LogisticRegression(
+        alpha=1 / options.C if is_penalised else 0,
+        l1_ratio=options.l1_share,
+        solver=solver if solver in ("lbfgs", "saga") else by_penalty,
+        fit_intercept=not has_constant,
+        tol=tol,
+        max_iter=limit,
+        random_state=options.random_state,
+        warm_start=not has_constant,
+    )
+    model.intercept_, model.coef_ = start[:, 0].copy(), start[:, 1 + used]
     # Not catch_warnings, which folds on several threads would undo for each other.
     warnings.filterwarnings("ignore", category=ConvergenceWarning)
     try:
-        with _LIBLINEAR if model.solver == "liblinear" else nullcontext():
-            model.fit(columns, rows.labels, None if (rows.weights == 1).all() else rows.weights)
+        model.fit(columns, rows.labels, None if (rows.weights == 1).all() else rows.weights)
     except ValueError as error:
         raise Problem("fit_failed", f"The solver {solver} failed: {error}") from None
     theta = np.zeros(start.shape)
-    theta[:, 0], theta[:, 1 + used] = model.intercept_, model.coef_
+    fitted = model.coef_ if has_constant else np.column_stack([model.intercept_, model.coef_])
+    theta[:, [0, *(1 + used)]] = fitted
     if len(theta) > 1 and not is_penalised:
         theta -= theta[0]
 

@@ -162,7 +162,7 @@ class CrossEntropy:
         rows, scorer = self.rows, scorer_of(self.to_user(step))
         return float(np.abs(scorer.logits(rows.matrix, rows.schema.numbers)[rows.indices]).max())
 
-    def sampled(self, size: int) -> "CrossEntropy":
+    def sampled(self, size: int) -> CrossEntropy:
         """An estimate of this objective from about `size` rows.
 
         Rare classes and levels are drawn more often, and weighted by the inverse of that chance.

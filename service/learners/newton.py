@@ -21,7 +21,7 @@ class Curvature:
     total_weight: float
 
     @classmethod
-    def of(cls, hessian: Floats, total_weight: float) -> "Curvature":
+    def of(cls, hessian: Floats, total_weight: float) -> Curvature:
         """A singular Hessian is damped, to H + εI, by as little as lets it be factored."""
         factor, failed = dpotrf(hessian.T, lower=1, clean=0)
         damping = 1e-14 * max(hessian.diagonal().max(), 1e-12 * total_weight)

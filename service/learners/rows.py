@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,10 +18,10 @@ from service.scoring.vote import MemberScorer
 from service.tables.labels import class_named
 from service.tables.schema import Schema
 
-Result = TypeVar("Result")
 
-
-def in_parts(work: Callable[[slice], Result], rows: int, cost: float, threads: int) -> list[Result]:
+def in_parts[Result](
+    work: Callable[[slice], Result], rows: int, cost: float, threads: int
+) -> list[Result]:
     """The work on some rows, at `cost` nanoseconds each, in parts if that pays.
 
     The parts do not depend on the number of threads, so neither does the rounding of their sum.
@@ -51,11 +51,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.indices)
 
-    def take(self, chosen: Ints) -> "Rows":
+    def take(self, chosen: Ints) -> Rows:
         labels, weights = self.labels[chosen], self.weights[chosen]
         return replace(self, indices=self.indices[chosen], labels=labels, weights=weights)
 
-    def weighted(self, class_weight: ClassWeight) -> "Rows":
+    def weighted(self, class_weight: ClassWeight) -> Rows:
         """With each row's weight times its class's; "balanced" is W / (classes · W_class)."""
         if class_weight is None:
             return self
@@ -88,9 +88,7 @@ class Rows:
         scaled = np.empty((len(self), numbers), dtype)
         for start in range(0, len(self), 8192):
             block = self.matrix[self.indices[start : start + 8192], :numbers]
-            block = ((block - center) / scale).clip(-1e30, 1e30)
-            block[np.abs(block) < 1e-60] = 0  # liblinear never ends once their squares underflow
-            scaled[start : start + 8192] = block
+            scaled[start : start + 8192] = ((block - center) / scale).clip(-1e30, 1e30)
         if numbers == width:
             return scaled
         terms = self.matrix[self.indices, numbers:].astype(np.int32)

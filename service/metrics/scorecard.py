@@ -58,7 +58,7 @@ class Scorecard:
         """2·TP / (2·TP + FP + FN)."""
         return self._hits_over((self.confusion.sum(axis=0) + self.confusion.sum(axis=1)) / 2)
 
-    def _hits_over(self, totals: Floats) -> float:
+    def _hits_over(self, totals: Floats | Ints) -> float:
         """0/0 counts as 0, but a class that neither occurs nor is predicted does not count."""
         matrix = self.confusion
         counted = [at for at in self.focus if matrix[at].any() or matrix[:, at].any()]

@@ -1,8 +1,6 @@
 """Listing and describing what the registry holds."""
 
-from typing import Any, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from service.description import Description
 from service.errors import Problem

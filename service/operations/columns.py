@@ -1,6 +1,6 @@
 """The names of a table's columns, for a page that must offer them before it trains."""
 
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from service.description import Notice
 from service.options import Reading, validated

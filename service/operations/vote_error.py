@@ -1,8 +1,6 @@
 """The operation behind /ensemble-error."""
 
-from typing import NotRequired
-
-from typing_extensions import TypedDict
+from typing import NotRequired, TypedDict
 
 from service.ensemble_error import MOST_VOTERS, shared_rate, unequal_rates, voters_needed
 from service.errors import Problem, quoted

@@ -61,7 +61,7 @@ class History:
     def file_key(self, job: str) -> str:
         return f"{self.name}/{job}.joblib"
 
-    def after(self, records: list[bytes]) -> "History":
+    def after(self, records: list[bytes]) -> History:
         """With these, the log's next entries."""
         if not records:
             return self

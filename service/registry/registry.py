@@ -51,7 +51,7 @@ class Registry(Reader):
         self.read_only, self._feed = read_only, Feed(store)
 
     @classmethod
-    def open(cls, settings: Settings) -> "Registry":
+    def open(cls, settings: Settings) -> Registry:
         store = _open_store(settings)
         mirror = None if store.is_local else Mirror.of_this_server()
         registry = cls(store, settings.cache_size, settings.read_only, mirror)

@@ -3,17 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from service.registry.store import Store
 
 _AT_ONCE = 32  # requests
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 KeyOf = Callable[[int], str]
 
 
-def overlapped(
+def overlapped[Item, Result](
     store: Store, function: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterable[Result]:
     """`map`, with the calls waiting together if the store is across a network."""

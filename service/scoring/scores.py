@@ -14,14 +14,14 @@ class Scores(NamedTuple):
     probabilities: Floats  # a row for each row, and a column for each class
     winners: Ints  # each row's class
     shares: Floats | None = None  # of a vote by class label
-    members: tuple["Scores", ...] = ()
+    members: tuple[Scores, ...] = ()
 
-    def take(self, rows: Ints | slice) -> "Scores":
+    def take(self, rows: Ints | slice) -> Scores:
         shares = None if self.shares is None else self.shares[rows]
         members = tuple(member.take(rows) for member in self.members)
         return Scores(self.probabilities[rows], self.winners[rows], shares, members)
 
-    def with_threshold(self, positive: int, threshold: float | None) -> "Scores":
+    def with_threshold(self, positive: int, threshold: float | None) -> Scores:
         if threshold is None:
             return self
         reached = self.probabilities[:, positive] >= threshold

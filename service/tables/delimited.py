@@ -32,7 +32,7 @@ csv.field_size_limit(PIECE)
 def read_delimited(file: BinaryIO, reading: Reading, settings: Settings) -> Iterator[FrameTable]:
     try:
         text = io.TextIOWrapper(file, reading.charset or _charset(file), newline="")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise Problem("invalid_option", f"charset {quoted(reading.charset)} is unknown.") from None
     with text:
         try:

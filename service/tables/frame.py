@@ -46,10 +46,10 @@ class FrameTable(Table):
     def notation(self) -> Notation:
         return Notation(self.reading.decimal, mark_seen(self.frame), self.separator)
 
-    def rows(self, chosen: slice | Ints) -> "FrameTable":
+    def rows(self, chosen: slice | Ints) -> FrameTable:
         return self._with(self.frame[chosen], self.places[chosen])
 
-    def _with(self, frame: pl.DataFrame, places: Ints) -> "FrameTable":
+    def _with(self, frame: pl.DataFrame, places: Ints) -> FrameTable:
         names, reading = self.names, self.reading
         table = FrameTable(frame, names, reading, places, self.describe, self.separator)
         table.notation, table.notices, table.floats = self.notation, self.notices, self.floats
@@ -78,7 +78,7 @@ class FrameTable(Table):
             result[at] = column.replace_strict(distinct, values, return_dtype=pl.Float64).to_numpy()
         return result
 
-    def as_frame(self, positions: Sequence[int]) -> "FrameTable":
+    def as_frame(self, positions: Sequence[int]) -> FrameTable:
         return self
 
     def numbers(self, positions: Sequence[int]) -> Floats:
@@ -135,7 +135,7 @@ class FrameTable(Table):
                 self.notices.append(notice("number_format", message, name))
         return numbers.values
 
-    def compacted(self, keep_text: set[int]) -> "FrameTable":
+    def compacted(self, keep_text: set[int]) -> FrameTable:
         """With floats for the text columns that lose nothing by it, at under half the memory."""
         columns = self.frame.get_columns()
         text = [at for at, column in enumerate(columns) if column.dtype == pl.String]

@@ -4,26 +4,25 @@ import codecs
 import re
 from contextlib import suppress
 from functools import reduce
-from importlib.util import find_spec
 from operator import getitem
 from typing import Any
 
 import numpy as np
 import orjson
+import simdjson
 from pydantic_core import from_json
 
 from service.arrays import Floats, require
 from service.errors import Problem
 
 Place = tuple[str | int, ...]  # keys and indices, from the top of a document
-_HAS_SIMDJSON = find_spec("simdjson") is not None  # it has no wheels past Python 3.13
 _WORTH_SIMDJSON = 4096  # bytes
 _NUMBERS = re.compile(rb"\[\s*(\[\s*)?[-0-9]")
 
 
 def parse_json(body: bytes, *places: Place) -> Any:
     """A long list of numbers, or of equal rows of them, at one of the places becomes an array."""
-    if len(body) > _WORTH_SIMDJSON and _HAS_SIMDJSON:
+    if len(body) > _WORTH_SIMDJSON:
         for place in places:
             # The plain parser reads whatever this cannot, and words any fault.
             with suppress(Problem, LookupError, TypeError, ValueError, RuntimeError):
@@ -60,8 +59,6 @@ def _with_array(body: bytes, place: Place) -> Any:
 
 
 def _array(text: memoryview) -> Floats:
-    import simdjson
-
     items: Any = simdjson.Parser().parse(text)
     values = np.frombuffer(items.as_buffer(of_type="d"))
     require(np.vdot(values, values) < 2.0**106, "a whole number may be past 2**53")

@@ -59,14 +59,14 @@ class Table(ABC):
 
     def translated(self, positions: Sequence[int], translators: Sequence[Translate]) -> Floats:
         """A row for each of these columns."""
-        columns = map(call, translators, map(self.cells, positions))
+        columns = map(call, translators, map(self.cells, positions), strict=False)
         try:
             values = np.fromiter(chain.from_iterable(columns), float, len(positions) * self.height)
         except TypeError:  # lists and objects cannot be looked up
             raise self.nested_cell(positions) from None
         return values.reshape(len(positions), self.height)
 
-    def as_frame(self, positions: Sequence[int]) -> "FrameTable":
+    def as_frame(self, positions: Sequence[int]) -> FrameTable:
         from service.tables.frame import frame_of_cells  # JSON predictions seldom need polars
 
         return frame_of_cells(self, positions)
@@ -135,5 +135,5 @@ def plain_floats(cells: list[Any]) -> Floats | None:
     try:
         sum(filter(None, cells), 0.0)  # refuses text, which numpy would read by rules of its own
         return np.fromiter(cells, float, len(cells))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None

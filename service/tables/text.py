@@ -5,11 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from service.errors import Problem, quoted, suggestion
-
-Value = TypeVar("Value")
 
 # In a column of numbers or dates these mean "no value". Among text they are levels like any other.
 MISSING_MARKS = frozenset(
@@ -45,7 +43,7 @@ def as_number(text: str) -> Decimal | None:
     return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
-class Spellings(Generic[Value]):
+class Spellings[Value]:
     """Finds a known level or label: as written, else whatever its case, else by its number."""
 
     def __init__(self, known: Mapping[str, Value], exact: bool = False) -> None:

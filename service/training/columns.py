@@ -25,7 +25,7 @@ class Roles:
     declared: dict[int, Feature]
 
     @classmethod
-    def of(cls, names: list[str], options: TrainOptions, like: Schema | None) -> "Roles":
+    def of(cls, names: list[str], options: TrainOptions, like: Schema | None) -> Roles:
         columns = Names(names)
 
         def one(option: str) -> int | None:

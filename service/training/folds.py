@@ -29,7 +29,7 @@ class Dataset:
     @classmethod
     def of(
         cls, schema: Schema, classes: list[Label], raw: Floats, labels: Ints, weights: Floats
-    ) -> "Dataset":
+    ) -> Dataset:
         gaps = {}
         for column in np.flatnonzero(np.isnan(raw.sum(axis=0))).tolist():
             rows = np.flatnonzero(np.isnan(raw[:, column]))

@@ -29,7 +29,7 @@ def home_of(registry: Registry, name: str | None) -> dict[str, Any]:
 
 
 @cache
-def _templates() -> "Environment":
+def _templates() -> Environment:
     from jinja2 import Environment, PackageLoader  # which start-up need not wait for
 
     templates = Environment(

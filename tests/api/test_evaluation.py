@@ -115,7 +115,7 @@ def test_a_grid_agrees_with_scikit_learn(server):
     strengths = [10, 0.001, 0.1]
     pipeline, grid = (
         make_pipeline(StandardScaler(), logistic()),
-        {"logisticregression__C": strengths},
+        {"logisticregression__alpha": [1 / C for C in strengths]},
     )
     oracle = GridSearchCV(pipeline, grid, cv=FOLDS, scoring="neg_log_loss").fit(X, Y)
     trained = server.train(X, y=Y, grid={"C": strengths}, scoring="log_loss")

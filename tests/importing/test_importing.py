@@ -122,7 +122,9 @@ def test_names_are_kept_through_searches_and_skipped_steps():
         ("vote", VotingClassifier(members, voting="soft", weights=[1, 5, 2])),
     ]
     frame = pl.DataFrame(ROWS, ["width", "âge", "depth"])
-    original = GridSearchCV(Pipeline(steps), {"vote__lr__C": [1]}, cv=2).fit(frame, LABELS * 1.0)
+    original = GridSearchCV(Pipeline(steps), {"vote__lr__alpha": [1]}, cv=2).fit(
+        frame, LABELS * 1.0
+    )
     result = imported(original)
     assert [each["name"] for each in result.description["features"]] == frame.columns
     assert [each["name"] for each in result.description["estimator"]["members"]] == ["lr", "tree"]

@@ -74,7 +74,7 @@ def test_the_trace_is_the_objective_at_each_theta(solver):
 def test_sparse_penalties(options):
     X, y = classification(1, 300, 8)
     oracle = LogisticRegression(
-        C=0.1, l1_ratio=options.get("l1_ratio", 1), solver="saga", tol=1e-10, max_iter=10**5
+        alpha=10, l1_ratio=options.get("l1_ratio", 1), solver="saga", tol=1e-10, max_iter=10**5
     ).fit(StandardScaler().fit_transform(X), y)
     found = estimates(fit(X, y=y, estimator=options | {"C": 0.1}))
     assert_allclose(found[1:] * X.std(axis=0), oracle.coef_[0], atol=1e-5)

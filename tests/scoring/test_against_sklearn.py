@@ -19,7 +19,7 @@ TYPES = ["logistic", "tree", "forest", "knn", "majority_vote"]
 
 
 def logistic(C=1.0):
-    return LogisticRegression(C=C, solver="newton-cholesky", tol=1e-14, max_iter=200)
+    return LogisticRegression(alpha=1 / C, solver="newton-cholesky", tol=1e-14, max_iter=200)
 
 
 def scaled(estimator):

@@ -42,6 +42,5 @@ def test_a_fault_beside_or_among_the_numbers_is_told():
 
 
 def test_long_numbers_never_become_python_objects():
-    pytest.importorskip("simdjson")
     body = json.dumps({"y": ["é"] * 20_000, "columns": ["X"], "X": [[0.5]] * 20_000}).encode()
     assert parse_json(b"\xef\xbb\xbf" + body, ("X",))["X"].shape == (20_000, 1)

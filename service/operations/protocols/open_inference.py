@@ -4,10 +4,9 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic import ConfigDict, Field
-from typing_extensions import TypedDict
 
 from service.errors import Problem
 from service.estimators import Options

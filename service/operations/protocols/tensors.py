@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterator
 from itertools import chain
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, SkipValidation
-from typing_extensions import TypedDict
 
 from service.errors import Problem, quoted
 

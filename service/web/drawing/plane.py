@@ -40,7 +40,7 @@ class Scale:
     levels: list[str] | None = None
 
     @classmethod
-    def of(cls, stored: Stored, matrix: Floats, name: str) -> "Scale":
+    def of(cls, stored: Stored, matrix: Floats, name: str) -> Scale:
         schema = stored.model.inputs
         column = [feature.name for feature in schema.ordered].index(name)
         feature, values = schema.ordered[column], matrix[:, column]
