@@ -43,7 +43,7 @@ def dask(folder: str) -> str:
         for count in (1, 2):
             cluster.add_worker()
             client.wait_for_workers(count, timeout=120)
-            client.run(exec, "import service.jobs.cluster", {})
+            client.run(exec, "import jurybox.jobs.cluster", {})
             train(server, SMALL | {"estimator": "forest"})  # to warm the job's process too
             before = client.run(time.process_time)
             seconds.append(train(server, SEARCH))

@@ -28,12 +28,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.servers import Server, jurybox
 from benchmarks.table import markdown
 from benchmarks.timing import medians, timed
-from service.settings import Settings
-from service.tables.payload import Payload, tables
-from service.training.dataset import prepare
-from service.training.plan import Threads
-from service.training.request import TrainRequest
-from service.training.train import train as train_prepared
+from jurybox.settings import Settings
+from jurybox.tables.payload import Payload, tables
+from jurybox.training.dataset import prepare
+from jurybox.training.plan import Threads
+from jurybox.training.request import TrainRequest
+from jurybox.training.train import train as train_prepared
 
 Row = tuple[str, str, str]  # the work, its result and its target
 ROWS = 1_000_000

@@ -3,14 +3,14 @@
 import numpy as np
 import orjson
 
-from service.options import Reading
-from service.settings import Settings
-from service.tables.encoding import encode
-from service.tables.payload import Payload, tables
-from service.training.dataset import prepare
-from service.training.plan import Threads
-from service.training.request import TrainRequest
-from service.training.train import train
+from jurybox.options import Reading
+from jurybox.settings import Settings
+from jurybox.tables.encoding import encode
+from jurybox.tables.payload import Payload, tables
+from jurybox.training.dataset import prepare
+from jurybox.training.plan import Threads
+from jurybox.training.request import TrainRequest
+from jurybox.training.train import train
 
 SETTINGS = Settings()
 

@@ -10,12 +10,12 @@ from typing import get_args
 
 import pytest
 
-from service.api.app import create_api
-from service.description import NoticeCode
-from service.errors import Code
-from service.estimators import BY_TYPE
-from service.options import EnsembleErrorOptions, PredictOptions, TrainOptions
-from service.settings import Settings, variable
+from jurybox.api.app import create_api
+from jurybox.description import NoticeCode
+from jurybox.errors import Code
+from jurybox.estimators import BY_TYPE
+from jurybox.options import EnsembleErrorOptions, PredictOptions, TrainOptions
+from jurybox.settings import Settings, variable
 from tests.server import Server
 
 ROOT = Path(__file__).parent.parent

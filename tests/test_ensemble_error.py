@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import betabinom, binom, norm
 
-from service.ensemble_error import shared_rate, unequal_rates, voters_needed
+from jurybox.ensemble_error import shared_rate, unequal_rates, voters_needed
 
 COSTS = {"error": 1, "coin": Fraction(1, 2), "correct": 0}
 rates, ties = st.integers(0, 100).map(lambda n: Fraction(n, 100)), st.sampled_from(list(COSTS))

@@ -6,10 +6,10 @@ import numpy as np
 from joblib import cpu_count
 
 from benchmarks.fitting.problems import Problem
-from service.estimators import Logistic
-from service.learners.logistic import fit_logistic
-from service.learners.rows import Rows
-from service.tables.schema import Feature, Schema
+from jurybox.estimators import Logistic
+from jurybox.learners.logistic import fit_logistic
+from jurybox.learners.rows import Rows
+from jurybox.tables.schema import Feature, Schema
 
 
 def fitter(problem: Problem) -> Callable[[], np.ndarray]:

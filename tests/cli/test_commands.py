@@ -14,11 +14,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from service import __version__
-from service.cli.predict import predict
-from service.cli.train import train
-from service.options import PredictOptions, TrainOptions
-from service.tables.delimited import PIECE
+from jurybox import __version__
+from jurybox.cli.predict import predict
+from jurybox.cli.train import train
+from jurybox.options import PredictOptions, TrainOptions
+from jurybox.tables.delimited import PIECE
 from tests.server import JURYBOX, clean_environment
 
 WORDS = ["[/bold]", "\x1b[31mred"]  # Rich markup, and a terminal's escape
@@ -76,7 +76,7 @@ def long_table(table):
 def test_help_loads_nothing_heavy(run):
     assert run("--version")[0] == f"jurybox {__version__}\n"
     assert "--target" in run("train", "--help")[0]
-    script = "import sys, service.cli; print(*sys.modules)"
+    script = "import sys, jurybox.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "polars", "sklearn", "fastapi", "pydantic"} & set(loaded)
 

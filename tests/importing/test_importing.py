@@ -20,12 +20,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from service.errors import Problem
-from service.importing.files import read_model
-from service.options import Reading
-from service.registry.format import from_bytes
-from service.tables.encoding import encode
-from service.tables.table import MatrixTable
+from jurybox.errors import Problem
+from jurybox.importing.files import read_model
+from jurybox.options import Reading
+from jurybox.registry.format import from_bytes
+from jurybox.tables.encoding import encode
+from jurybox.tables.table import MatrixTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
-from service.learners import newton
-from service.learners.cross_entropy import CrossEntropy
-from service.learners.rows import Rows
+from jurybox.learners import newton
+from jurybox.learners.cross_entropy import CrossEntropy
+from jurybox.learners.rows import Rows
 from tests.local import classification, fit, matrix, probabilities
 
 seeds = st.integers(0, 10**6)

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from service.metrics.ranking import Ranking
-from service.metrics.scorecard import Scorecard
-from service.scoring.scores import Scores
+from jurybox.metrics.ranking import Ranking
+from jurybox.metrics.scorecard import Scorecard
+from jurybox.scoring.scores import Scores
 
 
 def sample(seed, classes):

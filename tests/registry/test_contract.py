@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from service.errors import Problem
-from service.jobs.board import Board, Job
-from service.registry.history import AliasMoved, History
-from service.registry.registry import Registry, now
-from service.registry.sequence import last_number, read_after
-from service.settings import Settings
+from jurybox.errors import Problem
+from jurybox.jobs.board import Board, Job
+from jurybox.registry.history import AliasMoved, History
+from jurybox.registry.registry import Registry, now
+from jurybox.registry.sequence import last_number, read_after
+from jurybox.settings import Settings
 from tests.scaling.conftest import minio  # noqa: F401
 from tests.scaling.models import publish, small_model
 

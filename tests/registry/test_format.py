@@ -6,9 +6,9 @@ import joblib
 import numpy as np
 import pytest
 
-from service.errors import Problem
-from service.operations.operation import to_json
-from service.registry.format import from_bytes, to_bytes
+from jurybox.errors import Problem
+from jurybox.operations.operation import to_json
+from jurybox.registry.format import from_bytes, to_bytes
 from tests.local import fit, probabilities
 from tests.running.model_files import ESTIMATORS, ROWS, Touch, altered, dumped, real, signed
 

@@ -23,17 +23,17 @@ _COMPILED = [  # numba cannot compile instrumented code
     for path in Path("service").rglob("*.py")
     if "@compiled" in path.read_text()
 ]
-with atheris.instrument_imports(include=["service"], exclude=_COMPILED):
+with atheris.instrument_imports(include=["jurybox"], exclude=_COMPILED):
     import orjson
 
-    from service.errors import Problem
-    from service.operations.operation import to_json
-    from service.operations.prediction import Prediction
-    from service.registry.format import from_bytes
-    from service.registry.history import Published
-    from service.registry.registry import Version
-    from service.settings import Settings
-    from service.tables.payload import Payload
+    from jurybox.errors import Problem
+    from jurybox.operations.operation import to_json
+    from jurybox.operations.prediction import Prediction
+    from jurybox.registry.format import from_bytes
+    from jurybox.registry.history import Published
+    from jurybox.registry.registry import Version
+    from jurybox.settings import Settings
+    from jurybox.tables.payload import Payload
     from tests.running.model_files import ESTIMATORS, ROWS, dumped, real, signed
 
 FILES = [real(estimator) for estimator in ESTIMATORS]

@@ -4,7 +4,7 @@ import hashlib
 import pickle
 import re
 
-from service.registry.format import to_bytes
+from jurybox.registry.format import to_bytes
 from tests.local import fit
 
 ESTIMATORS = ("logistic", "tree", "knn", {"type": "forest", "n_estimators": 2}, "majority_vote")

@@ -2,11 +2,11 @@ import re
 
 import pytest
 
-from service.api.access import Guard, Role
-from service.api.app import create_api
-from service.api.server import _with_key
-from service.errors import Problem
-from service.settings import Settings
+from jurybox.api.access import Guard, Role
+from jurybox.api.app import create_api
+from jurybox.api.server import _with_key
+from jurybox.errors import Problem
+from jurybox.settings import Settings
 from tests.running.helpers import X, Y, client_of, new_name, served, train
 from tests.server import problem
 

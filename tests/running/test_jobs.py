@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from service.errors import Problem
-from service.jobs.board import Board, Job
-from service.jobs.process import ProcessPool, WarmProcess
-from service.registry.registry import Registry
-from service.settings import Settings
+from jurybox.errors import Problem
+from jurybox.jobs.board import Board, Job
+from jurybox.jobs.process import ProcessPool, WarmProcess
+from jurybox.registry.registry import Registry
+from jurybox.settings import Settings
 from tests.running.helpers import (
     ENDLESS,
     X,

@@ -11,9 +11,9 @@ import polars as pl
 import psutil
 import pytest
 
-from service.errors import Problem
-from service.settings import Settings, variable
-from service.tables.payload import Payload
+from jurybox.errors import Problem
+from jurybox.settings import Settings, variable
+from jurybox.tables.payload import Payload
 from tests.running.helpers import (
     X,
     Y,

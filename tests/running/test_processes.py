@@ -8,7 +8,7 @@ import signal
 import httpx
 import psutil
 
-from service.jobs.board import Job
+from jurybox.jobs.board import Job
 from tests.running.helpers import (
     ENDLESS,
     FAULTS,

@@ -4,9 +4,9 @@ import logging
 
 import pytest
 
-from service.api.logs import JsonLines
-from service.api.meter import Meter
-from service.jobs.process import Crash, WarmProcess
+from jurybox.api.logs import JsonLines
+from jurybox.api.meter import Meter
+from jurybox.jobs.process import Crash, WarmProcess
 from tests.running.helpers import X, Y, log_lines, metric, new_name, served, train
 from tests.server import eventually
 

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import orjson
 
-from service.jobs import trainer
-from service.settings import Settings
-from service.tables.payload import Payload
-from service.training.request import TrainRequest
+from jurybox.jobs import trainer
+from jurybox.settings import Settings
+from jurybox.tables.payload import Payload
+from jurybox.training.request import TrainRequest
 
 
 def rows(count=60, columns=3):

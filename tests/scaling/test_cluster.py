@@ -7,9 +7,9 @@ from functools import partial
 import distributed
 import pytest
 
-from service.errors import Problem
-from service.jobs import cluster
-from service.training import plan
+from jurybox.errors import Problem
+from jurybox.jobs import cluster
+from jurybox.training import plan
 from tests.scaling.models import rows, trained
 from tests.scaling.services import HOST, Dask, kill
 from tests.server import Server, eventually, free_port

@@ -2,12 +2,12 @@
 
 import pytest
 
-from service.errors import Problem
-from service.registry.follower import PATROL, Follower
-from service.registry.history import History
-from service.registry.mirror import Mirror
-from service.registry.registry import Registry
-from service.registry.store import LocalStore
+from jurybox.errors import Problem
+from jurybox.registry.follower import PATROL, Follower
+from jurybox.registry.history import History
+from jurybox.registry.mirror import Mirror
+from jurybox.registry.registry import Registry
+from jurybox.registry.store import LocalStore
 from tests.scaling.models import publish, small_model
 
 

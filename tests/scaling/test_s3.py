@@ -11,9 +11,9 @@ import pytest
 from obstore.exceptions import AlreadyExistsError
 from obstore.store import S3Store as Client
 
-from service.errors import Problem
-from service.registry.registry import Registry
-from service.settings import Settings
+from jurybox.errors import Problem
+from jurybox.registry.registry import Registry
+from jurybox.settings import Settings
 from tests.scaling.models import publish
 
 
@@ -32,7 +32,7 @@ def test_without_keys_no_client_is_made(monkeypatch, missing):
 
 
 def test_the_missing_extra_is_named(monkeypatch):
-    monkeypatch.delitem(sys.modules, "service.registry.s3", raising=False)
+    monkeypatch.delitem(sys.modules, "jurybox.registry.s3", raising=False)
     monkeypatch.setitem(sys.modules, "obstore.store", None)
     with pytest.raises(Problem, match=r"jurybox\[s3\]"):
         opened("s3://bucket")

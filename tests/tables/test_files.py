@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from service.errors import Problem
-from service.tables import delimited
+from jurybox.errors import Problem
+from jurybox.tables import delimited
 from tests.local import fit, matrix, read
 from tests.server import codes
 

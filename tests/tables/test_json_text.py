@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.errors import Problem
-from service.tables.json_text import parse_json
+from jurybox.errors import Problem
+from jurybox.tables.json_text import parse_json
 
 cells = st.integers(-(2**62), 2**62) | st.floats(-1e9, 1e9)
 odd = st.recursive(cells | st.sampled_from([None, True, "1", "]}"]), st.lists, max_leaves=4)

@@ -3,7 +3,7 @@ import datetime
 import numpy as np
 import pytest
 
-from service.errors import Problem
+from jurybox.errors import Problem
 from tests.local import fit, matrix
 
 

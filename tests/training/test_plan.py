@@ -1,7 +1,7 @@
 import pytest
 from numpy.testing import assert_allclose
 
-from service.registry.format import to_bytes
+from jurybox.registry.format import to_bytes
 from tests.local import classification, fit
 
 

@@ -1,8 +1,8 @@
 import asyncio
 import os
 
-from service.web import gallery
-from service.web.gallery import Gallery, draw_once
+from jurybox.web import gallery
+from jurybox.web.gallery import Gallery, draw_once
 
 
 def test_workers_that_ask_together_share_one_drawing(tmp_path):

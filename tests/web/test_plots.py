@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from service.registry.format import from_bytes, to_bytes
-from service.registry.registry import Registry
-from service.settings import Settings
-from service.web.drawing.plane import Plane
-from service.web.drawing.solver import steps
-from service.web.plots import PLOTS, PlotOptions
+from jurybox.registry.format import from_bytes, to_bytes
+from jurybox.registry.registry import Registry
+from jurybox.settings import Settings
+from jurybox.web.drawing.plane import Plane
+from jurybox.web.drawing.solver import steps
+from jurybox.web.plots import PLOTS, PlotOptions
 from tests.server import problem
 from tests.web.samples import NO, PRICE, SIZE, TOWN, YES, awkward_rows, words
 
@@ -147,5 +147,5 @@ def test_a_model_with_no_record_of_its_training(server, logistic):
 
 
 def test_serving_loads_neither_matplotlib_nor_jinja():
-    code = "import sys, service.api.app; print({'matplotlib', 'jinja2'} & set(sys.modules))"
+    code = "import sys, jurybox.api.app; print({'matplotlib', 'jinja2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -12,11 +12,11 @@ import signal
 import sys
 from pathlib import Path
 
-from service.errors import Problem
-from service.jobs.board import Job
-from service.registry.format import from_bytes
-from service.registry.registry import Registry
-from service.settings import Settings
+from jurybox.errors import Problem
+from jurybox.jobs.board import Job
+from jurybox.registry.format import from_bytes
+from jurybox.registry.registry import Registry
+from jurybox.settings import Settings
 
 ENDS = {0: "saved", 3: "storage_full", -signal.SIGKILL: "killed", -signal.SIGXFSZ: "killed"}
 STEPS = {"open", "os.mkdir", "os.link", "os.rename", "os.remove", "fsync"}

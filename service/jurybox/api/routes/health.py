@@ -1,0 +1,32 @@
+"""Routes for probes and scrapers."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from jurybox.api.openapi import documented
+from jurybox.api.schemas import Status
+from jurybox.api.state import service_of
+from jurybox.errors import Problem
+
+router = APIRouter(tags=["operations"])
+
+
+@router.get("/health")
+async def health() -> Status:
+    """The process is alive."""
+    return Status(status="ok")
+
+
+@router.get("/ready", openapi_extra=documented(503))
+async def ready(request: Request) -> Status:
+    """The server has started, and is not stopping."""
+    if service_of(request).is_stopping:
+        raise Problem("not_ready", "The server is stopping.")
+    return Status(status="ready")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(request: Request) -> Response:
+    """Prometheus metrics, summed over the server's workers."""
+    media_type = "text/plain; version=0.0.4; charset=utf-8"
+    return Response(service_of(request).meter.exposition(), media_type=media_type)

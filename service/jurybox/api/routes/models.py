@@ -1,0 +1,110 @@
+"""Routes that list, describe, promote, download and delete versions."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from jurybox.api.access import Role
+from jurybox.api.bodies import receive_options
+from jurybox.api.openapi import documented
+from jurybox.api.replies import json_reply
+from jurybox.api.schemas import Alias, AliasTarget, ModelInterface, ModelList, WhichVersion
+from jurybox.api.state import service_of
+from jurybox.errors import Problem, quoted
+from jurybox.operations import catalogue
+from jurybox.options import Name, validated
+from jurybox.registry.format import from_bytes
+
+router = APIRouter(tags=["models"])
+Which = Annotated[WhichVersion, Query()]
+_ERRORS = (404, 409, 503)
+
+
+@router.get("/models", response_model=ModelList, openapi_extra=documented(503))
+def list_models(request: Request) -> Response:
+    """Every model, with the version that it serves."""
+    return json_reply({"models": catalogue.list_models(service_of(request).registry)})
+
+
+@router.get(
+    "/models/{model}",
+    response_model=catalogue.ModelDescription | ModelInterface,
+    openapi_extra=documented(*_ERRORS),
+)
+def get_model(request: Request, model: Name, which: Which) -> Response:
+    """A version, as `/train` described it, with an example request."""
+    registry = service_of(request).registry
+    if request.scope["role"] is Role.ADMIN:
+        return json_reply(catalogue.describe(registry, model, which.version))
+    return json_reply(catalogue.interface(registry.load(model, which.version)))
+
+
+@router.delete("/models/{model}", status_code=204, openapi_extra=documented(*_ERRORS, 507))
+def delete_model(request: Request, model: Name) -> None:
+    """Delete every version. Refused while the model has an alias."""
+    if request.query_params:  # ?version=3 must not be taken to mean all of them
+        raise Problem(
+            "invalid_option",
+            "This deletes every version, and takes no options. For one, use /versions/{version}.",
+        )
+    service_of(request).registry.delete(model, None)
+
+
+@router.get(
+    "/models/{model}/versions",
+    response_model=catalogue.VersionList,
+    openapi_extra=documented(*_ERRORS),
+)
+def list_versions(request: Request, model: Name) -> Response:
+    """The versions, oldest first, and how the aliases have moved."""
+    return json_reply(catalogue.list_versions(service_of(request).registry, model))
+
+
+@router.delete(
+    "/models/{model}/versions/{version}", status_code=204, openapi_extra=documented(*_ERRORS, 507)
+)
+def delete_version(request: Request, model: Name, version: int) -> None:
+    """Delete a version. Refused while an alias points at it. Its number is never used again."""
+    service_of(request).registry.delete(model, version)
+
+
+@router.put(
+    "/models/{model}/aliases/{alias}",
+    response_model=Alias,
+    openapi_extra=documented(*_ERRORS, 413, 507, body=AliasTarget),
+)
+async def set_alias(request: Request, model: Name, alias: Name) -> Response:
+    """Promote or roll back. Requests that name no version use the alias `production`."""
+    target = validated(AliasTarget, await receive_options(request)).version
+    version = await asyncio.to_thread(service_of(request).registry.move_alias, model, alias, target)
+    return json_reply(Alias(model=model, alias=alias, version=version))
+
+
+@router.delete(
+    "/models/{model}/aliases/{alias}", status_code=204, openapi_extra=documented(*_ERRORS, 507)
+)
+def delete_alias(request: Request, model: Name, alias: Name) -> None:
+    """Remove an alias."""
+    service_of(request).registry.remove_alias(model, alias)
+
+
+@router.get(
+    "/models/{model}/download",
+    response_class=Response,
+    responses={
+        200: {
+            "content": {
+                "application/octet-stream": {"schema": {"type": "string", "format": "binary"}}
+            }
+        }
+    },
+    openapi_extra=documented(*_ERRORS),
+)
+def download_model(request: Request, model: Name, which: Which) -> Response:
+    """The version's joblib file."""
+    entry, data = service_of(request).registry.file(model, which.version)
+    # The user will give it to joblib.load, which would run a planted file's code.
+    from_bytes(data, f"Version {entry.version} of {quoted(model)}")
+    name = {"content-disposition": f'attachment; filename="{model}-{entry.version}.joblib"'}
+    return Response(data, 200, name, "application/octet-stream")

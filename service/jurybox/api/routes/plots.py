@@ -1,0 +1,64 @@
+"""Routes that draw."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from jurybox.api.openapi import documented
+from jurybox.api.state import service_of
+from jurybox.options import Name
+from jurybox.web.plots import PLOTS, ErrorPlotOptions, PlotOptions, require_applicable, settled
+
+router = APIRouter(tags=["plots"])
+_SVG: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"image/svg+xml": {"schema": {"type": "string"}}}}
+}
+_ERRORS = (404, 409, 413, 422, 503)
+_HEADERS = {
+    "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",  # a plot may hold training rows
+}
+
+
+@router.get(
+    "/models/{model}/plots/{plot}.svg",
+    response_class=Response,
+    responses=_SVG,
+    openapi_extra=documented(*_ERRORS),
+)
+async def plot_model(
+    request: Request,
+    model: Name,
+    plot: Annotated[str, Path(json_schema_extra={"enum": list(PLOTS)})],
+    given: Annotated[PlotOptions, Query()],
+) -> Response:
+    """A plot of a version. One that does not apply to it is a 404 that says why."""
+    service = service_of(request)
+    version = await asyncio.to_thread(service.registry.load, model, given.version)
+    options = await asyncio.to_thread(settled, version, plot, given)
+    key, draw = f"{version.entry.job} {plot} {options!r}", "jurybox.web.drawing:draw_version"
+    svg = await service.gallery.picture(key, draw, service.settings, model, plot, options)
+    return Response(svg, 200, _HEADERS, "image/svg+xml")
+
+
+@router.get(
+    "/ensemble-error.svg",
+    response_class=Response,
+    responses=_SVG,
+    openapi_extra=documented(*_ERRORS),
+)
+async def plot_ensemble_error(
+    request: Request, options: Annotated[ErrorPlotOptions, Query()]
+) -> Response:
+    """A vote's error against its voters', with a trained ensemble's point when one is named."""
+    service, job = service_of(request), ""
+    if options.model is not None:
+        version = await asyncio.to_thread(service.registry.load, options.model, options.version)
+        require_applicable(version, "ensemble error")
+        options, job = options.model_copy(update={"version": version.number}), version.entry.job
+    key, draw = f"{job} {options!r}", "jurybox.web.drawing:draw_vote_error"
+    svg = await service.gallery.picture(key, draw, service.settings, options)
+    return Response(svg, 200, _HEADERS, "image/svg+xml")

@@ -1,0 +1,46 @@
+"""A new version, for people to read."""
+
+import json
+
+from jurybox.cli.display import figure, show, show_table
+from jurybox.description import Evaluation, Spread
+from jurybox.errors import listed, quoted
+from jurybox.operations.catalogue import ModelDescription
+
+
+def show_summary(version: ModelDescription) -> None:
+    rows = f", fitted to {version['rows']:,} rows" if version["rows"] else ""
+    show(f"{version['model']}, version {version['version']}: {version['estimator']['type']}{rows}")
+    show(f"Classes: {listed(version['classes'])}")
+    show(f"Features: {listed(feature['name'] for feature in version['features'])}")
+    if version["aliases"]:
+        show(f"Aliases: {listed(version['aliases'])}")
+    if "search" in version:
+        search = version["search"]
+        show(f"Best of {len(search['candidates'])}: {json.dumps(search['best'])}")
+    if "threshold" in version:
+        show(f"Threshold: {version['threshold']:.4g} for {quoted(version.get('positive'))}")
+    if columns := _scores(version.get("evaluation", {})):
+        metrics = next(iter(columns.values()))
+        scores = [[name, *(each.get(name, "") for each in columns.values())] for name in metrics]
+        show("")
+        show_table(["Score", *columns], scores)
+    if warnings := version["warnings"]:
+        show("")
+        show_table(["Warning", ""], [(each["code"], each["message"]) for each in warnings])
+
+
+def _scores(evaluation: Evaluation) -> dict[str, dict[str, str]]:
+    """By heading and metric."""
+
+    def means(spreads: dict[str, Spread]) -> dict[str, str]:
+        return {name: figure(each["mean"]) for name, each in spreads.items()}
+
+    columns = {}
+    if spreads := evaluation.get("metrics"):
+        columns[f"{evaluation['folds']} folds"] = means(spreads)
+        columns["Std"] = {name: figure(each["std"]) for name, each in spreads.items()}
+        columns["Guessing"] = means(evaluation.get("baseline", {}))
+    if test := evaluation.get("test"):
+        columns["Test"] = {name: figure(value) for name, value in test["metrics"].items()}
+    return columns

@@ -1,0 +1,111 @@
+"""The rows that a learner fits, and what it returns."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from jurybox.arrays import Floats, Ints
+from jurybox.description import Coefficient, Fit, Notice
+from jurybox.estimators import ClassWeight
+from jurybox.learners.passes import moments
+from jurybox.options import Label
+from jurybox.scoring.vote import MemberScorer
+from jurybox.tables.labels import class_named
+from jurybox.tables.schema import Schema
+
+
+def in_parts[Result](
+    work: Callable[[slice], Result], rows: int, cost: float, threads: int
+) -> list[Result]:
+    """The work on some rows, at `cost` nanoseconds each, in parts if that pays.
+
+    The parts do not depend on the number of threads, so neither does the rounding of their sum.
+    """
+    count = 1 if rows * cost < 2e6 else 4 if rows * cost < 4e7 or cost > 5000 else 8
+    parts = [slice(rows * at // count, rows * (at + 1) // count) for at in range(count)]
+    if threads == 1 or count == 1:
+        return list(map(work, parts))
+    return list(_pool(threads).map(work, parts))
+
+
+_pool = cache(ThreadPoolExecutor)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a matrix, by index, so that a fold costs no copy of a large table."""
+
+    schema: Schema
+    classes: Sequence[Label]
+    matrix: Floats  # with no missing values
+    indices: Ints
+    labels: Ints  # one for each of `indices`, as are the weights
+    weights: Floats
+    threads: int = 1
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def take(self, chosen: Ints) -> Rows:
+        labels, weights = self.labels[chosen], self.weights[chosen]
+        return replace(self, indices=self.indices[chosen], labels=labels, weights=weights)
+
+    def weighted(self, class_weight: ClassWeight) -> Rows:
+        """With each row's weight times its class's; "balanced" is W / (classes · W_class)."""
+        if class_weight is None:
+            return self
+        factors = np.ones(len(self.classes))
+        if class_weight == "balanced":
+            factors = self.weights.sum() / (len(factors) * np.bincount(self.labels, self.weights))
+        else:
+            for label, factor in class_weight.items():
+                factors[class_named(label, self.classes, "class_weight")] = factor
+        return replace(self, weights=self.weights * factors[self.labels])
+
+    @cached_property
+    def scaling(self) -> tuple[Floats, Floats]:
+        """Each number's weighted mean and standard deviation; 1 where it is constant."""
+        # With d = x − x₀, mean = x₀ + E[d] and variance = E[d²] − E[d]², which keeps the digits.
+        origin = self.matrix[self.indices[0], : self.schema.numbers].copy()
+        sums = in_parts(
+            lambda part: moments(self.matrix, self.indices[part], self.weights[part], origin),
+            len(self),
+            len(origin),
+            self.threads,
+        )
+        first, second = np.sum(sums, axis=0) / self.weights.sum()
+        mean, variance = origin + first, second - first**2
+        return mean, np.where(variance > 1e-28 * mean**2, np.sqrt(np.abs(variance)), 1.0)
+
+    def expanded(self, center: Floats, scale: Floats, dtype: type[Any]) -> Any:
+        """Scaled numbers and one-hot levels for scikit-learn: sparse if that would be large."""
+        numbers, width = self.schema.numbers, self.schema.width
+        scaled = np.empty((len(self), numbers), dtype)
+        for start in range(0, len(self), 8192):
+            block = self.matrix[self.indices[start : start + 8192], :numbers]
+            scaled[start : start + 8192] = ((block - center) / scale).clip(-1e30, 1e30)
+        if numbers == width:
+            return scaled
+        terms = self.matrix[self.indices, numbers:].astype(np.int32)
+        row, column = np.nonzero(terms >= 0)
+        places = row.astype(np.int32), terms[row, column] - numbers
+        levels = sparse.csr_array((np.ones(len(row), dtype), places), (len(self), width - numbers))
+        if len(self) * (width - numbers) < 5e7:
+            return np.hstack([scaled, levels.toarray()])
+        return sparse.hstack([sparse.csr_array(scaled), levels], format="csr")
+
+
+@dataclass
+class Fitted:
+    scorer: MemberScorer
+    filled: dict[str, Any] = field(default_factory=dict)  # the defaults that depend on the rows
+    notices: list[Notice] = field(default_factory=list)
+    fit: Fit | None = None
+    coefficients: list[Coefficient] | None = None
+    coefficients_note: str | None = None
+    curvature: Any = None  # a logistic fit's last Hessian, for a neighbouring fit to start with

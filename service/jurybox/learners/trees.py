@@ -1,0 +1,90 @@
+"""Trees and forests: scikit-learn grows them, and they are kept as plain numbers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from jurybox.arrays import Floats, Ints
+from jurybox.estimators import Forest, Tree
+from jurybox.learners.rows import Fitted, Rows
+from jurybox.scoring.trees import LEAF, Trees
+from jurybox.tables.schema import Schema
+
+_FLOAT32_ROUNDING = 6.1e-8
+
+
+def fit_trees(options: Tree | Forest, rows: Rows) -> Fitted:
+    shared = options.model_dump(
+        include={"max_depth", "criterion", "min_samples_leaf", "random_state"}
+    )
+    if isinstance(options, Forest):
+        model = RandomForestClassifier(options.n_estimators, n_jobs=rows.threads, **shared)
+    else:
+        model = DecisionTreeClassifier(**shared)
+    center, scale, relative, absolute = _for_float32(rows)
+    weights = rows.weighted(options.class_weight).weights
+    columns = rows.expanded(center, scale, np.float32)
+    is_ready = isinstance(options, Tree) and isinstance(columns, np.ndarray)
+    unchecked = {"check_input": False} if is_ready else {}
+    model.fit(columns, rows.labels, None if (weights == 1).all() else weights, **unchecked)
+
+    def in_user_units(terms: Ints, thresholds: Floats) -> Floats:
+        # The margin sends a value midway between two others left, whichever way it was rounded.
+        margin = relative[terms] * np.abs(thresholds) + absolute[terms]
+        return np.asarray(center[terms] + scale[terms] * (thresholds + margin))
+
+    return Fitted(plain_trees(getattr(model, "estimators_", [model]), rows.schema, in_user_units))
+
+
+def _for_float32(rows: Rows) -> tuple[Floats, Floats, Floats, Floats]:
+    """A center and scale for each number, and how much rounding to float32 then moves a split.
+
+    scikit-learn splits in float32, which cannot tell 1e7 from 1e7 + 0.1, and it ignores gaps under
+    1e-7. So a column is moved up to 0, and scaled by a power of two until its gaps are large.
+    """
+    sample = rows.matrix[rows.indices[:: 1 + len(rows) // 2000], : rows.schema.numbers]
+    center = np.clip(0, sample.min(axis=0), sample.max(axis=0))
+    largest = np.maximum(np.abs(sample - center).max(axis=0), rows.scaling[1])
+    scale = 2.0 ** (np.ceil(np.log2(largest)) - 64)
+    scaled = (sample - center) / scale
+    relative = _FLOAT32_ROUNDING * (scaled != scaled.astype(np.float32)).any(axis=0)
+    # A split between values on either side of 0 is moved by more than its own size suggests.
+    smallest = np.where(scaled != 0, np.abs(scaled), 2.0**64).min(axis=0)
+    return (
+        center,
+        scale,
+        relative,
+        np.minimum(relative * 2.0**64, 1e-4 * smallest) * (scaled.min(axis=0) < 0),
+    )
+
+
+def plain_trees(
+    trees: Sequence[Any], schema: Schema, in_user_units: Callable[[Ints, Floats], Floats]
+) -> Trees:
+    """scikit-learn's fitted trees, over a schema's terms, as one scorer."""
+    parts = [tree.tree_ for tree in trees]
+    sizes = [part.node_count for part in parts]
+    roots = np.cumsum([0, *sizes[:-1]])
+    terms = np.concatenate([part.feature for part in parts])
+    is_leaf = terms < 0
+    is_number = ~is_leaf & (terms < schema.numbers)
+
+    thresholds = terms.astype(np.float64)  # a split on a one-hot column asks for that term
+    given = np.concatenate([part.threshold for part in parts])
+    thresholds[is_number] = in_user_units(terms[is_number], given[is_number])
+    columns = np.repeat(np.arange(len(schema.spans)), [len(span) for span in schema.spans.values()])
+
+    children = np.concatenate([np.c_[part.children_left, part.children_right] for part in parts])
+    children += np.repeat(roots, sizes)[:, None]
+    children[is_leaf] = np.arange(is_leaf.sum())[:, None]
+    leaves = np.concatenate([part.value[part.feature < 0, 0] for part in parts])
+    return Trees(
+        roots=roots,
+        columns=np.where(is_leaf, LEAF, columns[np.maximum(terms, 0)]),
+        thresholds=thresholds,
+        children=children,
+        leaves=leaves / leaves.sum(axis=1, keepdims=True),
+    )

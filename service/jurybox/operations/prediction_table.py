@@ -1,0 +1,87 @@
+"""Predictions as a table, for CSV and Parquet."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from jurybox.operations.explain import can_explain, log_odds_parts
+from jurybox.operations.predict import Predicted
+from jurybox.options import PredictOptions
+from jurybox.tables.text import spelling
+
+# A spreadsheet takes a cell that starts so for a formula, unless it is a number or a sign. It may
+# also split a line at semicolons or tabs, whatever the quotes.
+_FORMULA = r"(^|[;\t\r\n])(\s*[=+\-@＝＋－＠])"
+_FOR_ALL_ROWS = ("rows_ignored", "number_format")
+_NUMBER = r"^[-+]$|^\s*[-+]?[0-9]+([.,][0-9]+)*([eE][-+]?[0-9]+)?\s*$"
+
+
+def prediction_frame(
+    predicted: Predicted, options: PredictOptions, probabilities: bool
+) -> pl.DataFrame:
+    model, scores = predicted.model, predicted.scores
+    classes = pl.Series(model.classes)
+    columns: dict[str, Any] = {"prediction": classes.gather(scores.winners)}
+    if probabilities:
+        columns |= predicted.by_class(scores.probabilities, "probability")
+        if scores.shares is not None:
+            columns |= predicted.by_class(scores.shares, "vote_share")
+    if options.explain and model.members:
+        for name, member in zip(model.members, scores.members, strict=True):
+            columns[f"vote_{name}"] = classes.gather(member.winners)
+    elif options.explain and can_explain(predicted):
+        _, rival, baseline, parts = log_odds_parts(predicted)
+        columns |= {"against": classes.gather(rival)} if len(classes) > 2 else {}
+        columns |= {"baseline": baseline} | {f"contribution_{key}": parts[key] for key in parts}
+    frame = pl.DataFrame(columns)
+    if bad := list(predicted.encoded.bad_rows):
+        frame = frame.select(pl.when(~pl.int_range(pl.len()).is_in(bad)).then(pl.all()))
+    frame = frame.with_columns(warning=_row_warnings(predicted))
+    kept = {
+        f"input_{name}" if name in frame.columns else name: pl.Series(
+            [cell if cell is None or type(cell) is str else spelling(cell) for cell in cells],
+            dtype=pl.String,
+        )
+        for name, cells in predicted.kept(options.keep).items()
+    }
+    return pl.DataFrame(kept | frame.to_dict())
+
+
+def _row_warnings(predicted: Predicted) -> pl.Series:
+    encoded, features = predicted.encoded, predicted.model.inputs.ordered
+    phrases = [
+        pl.when(pl.Series(cells[:, column])).then(pl.lit(f"{what} {features[column].name}"))
+        for what, cells in (("missing", encoded.missing), ("unseen", encoded.unseen))
+        if cells is not None
+        for column in np.flatnonzero(cells.any(axis=0))
+    ]
+    warnings = pl.Series(dtype=pl.String).extend_constant(None, predicted.table.height)
+    if phrases:
+        joined = pl.concat_str(phrases, separator=", ", ignore_nulls=True)
+        warnings = pl.select(joined.replace("", None)).to_series()
+    # A file has no other place for what concerns all its rows than beside a piece's first.
+    told = [each for each in predicted.table.notices if each["code"] in _FOR_ALL_ROWS]
+    if told:
+        warnings[0] = " ".join([*(each["message"] for each in told), warnings[0] or ""]).strip()
+    if bad := sorted(encoded.bad_rows):
+        warnings = warnings.scatter(bad, [encoded.bad_rows[row] for row in bad])
+    return warnings
+
+
+def to_csv(frame: pl.DataFrame, header: bool) -> bytes:
+    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+
+    def disarmed(text: pl.Expr) -> pl.Expr:
+        safe = text.str.replace_all(_FORMULA, "${1}'${2}")
+        return pl.when(text.str.contains(_NUMBER)).then(text).otherwise(safe)
+
+    names = pl.DataFrame({"name": frame.columns}).select(disarmed(pl.first())).transpose()
+    rows = frame.with_columns(
+        disarmed(pl.nth(at))
+        for at, column in enumerate(frame)
+        if column.dtype == pl.String and column.str.contains(_FORMULA).any()
+    )
+    return "".join(
+        part.write_csv(include_header=False) for part in ([names, rows] if header else [rows])
+    ).encode()

@@ -1,0 +1,14 @@
+"""The JSON object that is a protocol's request."""
+
+from typing import Any
+
+from jurybox.errors import Problem
+from jurybox.settings import Settings
+from jurybox.tables.json_text import Place, parse_json
+
+
+def parse_document(body: bytes, settings: Settings, *rows: Place) -> dict[str, Any]:
+    settings.check("max_memory", 6 * len(body), "bytes to read this JSON")
+    if not isinstance(document := parse_json(body, *rows), dict):
+        raise Problem("invalid_json", "The body must be a JSON object.")
+    return document

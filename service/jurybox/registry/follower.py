@@ -1,0 +1,71 @@
+"""Bringing other replicas' changes into the mirror, at a cost that no number of models raises."""
+
+import fcntl
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from jurybox.errors import Problem
+from jurybox.registry.feed import Feed
+from jurybox.registry.mirror import Mirror
+from jurybox.registry.sequence import overlapped
+from jurybox.registry.store import Store
+
+logger = logging.getLogger("jurybox")
+_INTERVAL = 1.0  # seconds between polls
+PATROL = 5  # polls between looks at one log, in case its writer died before announcing an entry
+
+
+class Follower:
+    def __init__(self, store: Store, mirror: Mirror, refresh: Callable[[str], object]) -> None:
+        self._store, self._feed, self._mirror, self._refresh = store, Feed(store), mirror, refresh
+        self._position: int | None = None  # in the feed
+        self._due: set[str] = set()
+        self._polls = 0
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def poll(self) -> None:
+        if self._position is None:
+            self._position = self._feed.end()
+            self._due.update(self._mirror.followed())
+        changed = self._feed.names_after(self._position)
+        self._position += len(changed)
+        self._due.update(filter(self._mirror.follows, changed))
+        self._polls += 1
+        if self._polls % PATROL == 0 and (names := self._mirror.followed()):
+            self._due.add(names[self._polls // PATROL % len(names)])
+        for problem in list(overlapped(self._store, self._catch_up, list(self._due))):
+            if problem:
+                raise problem
+
+    def _catch_up(self, name: str) -> Problem | None:
+        """A failure is returned, so that one model cannot hold the others up."""
+        try:
+            self._refresh(name)
+        except Problem as problem:
+            if problem.code == "damaged_model":  # asking again each second would not mend it
+                self._due.discard(name)
+            return problem
+        self._due.discard(name)
+        return None
+
+    def _run(self) -> None:
+        # One of the replica's processes follows for all. If it dies, another gets the lock.
+        self._mirror.root.mkdir(exist_ok=True)
+        with (self._mirror.root / ".follower").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            trouble = None
+            while True:
+                before, trouble = trouble, None
+                try:
+                    self.poll()
+                except Exception as error:  # or the replica would serve old versions for good
+                    trouble = str(error)
+                if trouble and trouble != before:
+                    logger.warning("registry not followed", extra={"fields": {"detail": trouble}})
+                elif before and not trouble:
+                    logger.info("registry followed again")
+                time.sleep(_INTERVAL)

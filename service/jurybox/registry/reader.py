@@ -1,0 +1,225 @@
+"""Catching up with models' logs, and keeping their versions loaded.
+
+A server whose store is across a network predicts from a mirror, which a follower keeps up to date.
+"""
+
+import re
+import threading
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass
+from math import inf
+from time import perf_counter
+
+from jurybox.errors import Problem, quoted
+from jurybox.options import NAME
+from jurybox.registry.format import Stored, from_bytes
+from jurybox.registry.history import History, Published
+from jurybox.registry.mirror import Mirror
+from jurybox.registry.sequence import overlapped, read_after
+from jurybox.registry.store import Store
+
+_PAST_VERSIONS = 16  # of one model that stay loaded, besides its latest and those with aliases
+_NAME = re.compile(NAME)
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """A version that is loaded and ready to score."""
+
+    name: str
+    entry: Published
+    stored: Stored
+    size: int  # of its file
+
+    @property
+    def number(self) -> int:
+        return self.entry.version
+
+
+class Reader:
+    def __init__(self, store: Store, cache_size: int, mirror: Mirror | None) -> None:
+        self.store, self._cache_size, self._mirror = store, cache_size, mirror
+        self._disk = store if store.is_local else mirror  # where new entries show at no cost
+        self._histories: dict[str, History] = {}
+        self._cache: OrderedDict[tuple[str, int], Version] = OrderedDict()
+        self._lock = threading.Lock()
+        self._loading = dict[str, threading.Lock]()
+        self._last_look: tuple[float, object, Version | None] = (-inf, None, None)
+
+    def loaded(self, name: str, version: int | str | None, asked: float = inf) -> Version | None:
+        """The version, if it can be had without reading from the store.
+
+        `asked` is when the request arrived, by `perf_counter`. A look that began since then is
+        as good as a new one, so requests that arrive together share one.
+        """
+        began, wanted, found = self._last_look
+        if began <= asked or wanted != (name, version):
+            self._last_look = perf_counter(), (name, version), (found := self._look(name, version))
+        return found
+
+    def _look(self, name: str, version: int | str | None) -> Version | None:
+        history = self._histories.get(name)
+        if history is None or self._disk is None or self._disk.exists(history.next_key):
+            return None
+        entry = history.find(version)
+        return self._cached(name, entry) if entry else None
+
+    def load(self, name: str, version: int | str | None = None) -> Version:
+        if found := self.loaded(name, version):
+            return found
+        history = self._known(name)
+        if not self._holds(history, version):
+            history = self.refresh(name)
+            if self._mirror and history.versions and not self._mirror.follows(name):
+                self._mirror.follow(name)
+                history = self.refresh(name)  # the follower ignored what came just before
+        if found := self._read(history, entry := history.resolve(version)):
+            return found
+        self._require_deleted(name, entry)
+        return self.load(name, version)
+
+    def file(self, name: str, version: int | str | None) -> tuple[Published, bytes]:
+        history = self.refresh(name)
+        entry = history.resolve(version)
+        data = self.store.get(history.file_key(entry.job))
+        if data is None:
+            self._require_deleted(name, entry)
+            return self.file(name, version)
+        return entry, data
+
+    def names(self) -> list[str]:
+        """Every name that has had a version."""
+        return [name for name in self.store.children("") if _NAME.fullmatch(name)]
+
+    def histories(self) -> dict[str, History | Problem]:
+        """Every name's history, or what is wrong with its log."""
+
+        def attempt(name: str) -> History | Problem:
+            try:
+                return self.refresh(name)
+            except Problem as problem:
+                if problem.code != "damaged_model":
+                    raise
+                return problem
+
+        names = self.names()
+        return dict(zip(names, overlapped(self.store, attempt, names), strict=True))
+
+    def history(self, name: str) -> History:
+        """The model's history, caught up with its log; in an outage, the one being served from."""
+        try:
+            return self.refresh(name)
+        except Problem as problem:
+            if problem.code != "damaged_model" and self._mirror and self._mirror.follows(name):
+                return self._known(name)
+            raise
+
+    def refresh(self, name: str) -> History:
+        """The model's history, caught up with its log in the store."""
+        history = self._known(name)
+        return self._advance(history, read_after(self.store, history.entry_key, history.length))
+
+    def _known(self, name: str) -> History:
+        """The history as far as this process, or another of this replica, has read it."""
+        if not _NAME.fullmatch(name):
+            raise Problem("invalid_option", f"{quoted(name)} cannot be the name of a model.")
+        history = self._histories.get(name) or History(name)
+        if self._mirror and (news := read_after(self._mirror, history.entry_key, history.length)):
+            return self._adopt(history.after(news))
+        return history
+
+    def _advance(self, before: History, records: list[bytes]) -> History:
+        """Take in the log's next entries, once the versions that they put in use are loaded."""
+        if not records:
+            return before
+        history = before.after(records)
+        if self._mirror:
+            for alias in (None, *history.aliases):
+                entry = history.find(alias)
+                if entry and entry != before.find(alias) and self._holds(before, alias):
+                    self._preload(history, entry)
+            # Last first, so that other processes see all of them or none.
+            for number, record in reversed(list(enumerate(records, before.length + 1))):
+                self._mirror.put(history.entry_key(number), record)
+        return self._adopt(history)
+
+    def _adopt(self, history: History) -> History:
+        name = history.name
+        with self._lock:
+            if history.length > self._histories.get(name, History(name)).length:
+                self._histories[name] = history
+            cached = [number for model, number in self._cache if model == name]
+            for number in cached:
+                if number <= history.last_version and number not in history.versions:
+                    self._forget((name, number))
+        return history
+
+    def _holds(self, history: History, version: int | str | None) -> bool:
+        """Whether this replica has that version, and so follows its model."""
+        if not self._mirror or not (entry := history.find(version)):
+            return False
+        is_cached = (history.name, entry.version) in self._cache
+        return is_cached or self._mirror.exists(history.file_key(entry.job))
+
+    def _preload(self, history: History, entry: Published) -> None:
+        try:
+            self._read(history, entry)
+        except Problem as problem:
+            if problem.code != "damaged_model":  # that is for those who ask for it to hear
+                raise
+
+    def _require_deleted(self, name: str, entry: Published) -> None:
+        """A file may be missing only if its version was deleted since it was resolved."""
+        if entry.version in self.refresh(name).versions:
+            raise Problem(
+                "damaged_model", f"The file of version {entry.version} of {quoted(name)} is gone."
+            )
+
+    def _read(self, history: History, entry: Published) -> Version | None:
+        """From memory, the mirror or the store. None if the file is missing."""
+        name, key, mirror = history.name, history.file_key(entry.job), self._mirror
+        # Requests that arrive together for one file wait for a single reading of it.
+        with self._loading.setdefault(key, threading.Lock()):
+            try:
+                if found := self._cached(name, entry):
+                    return found
+                copy = mirror.get(key) if mirror else None
+                if (data := copy or self.store.get(key)) is None:
+                    return None
+                stored = from_bytes(data, f"Version {entry.version} of {quoted(name)}")
+                stored.model.warm()
+                if mirror and not copy:
+                    with suppress(Problem):  # a full disk must not stop predictions
+                        mirror.put(key, data)
+                return self._keep(Version(name, entry, stored, len(data)))
+            finally:
+                self._loading.pop(key, None)
+
+    def _cached(self, name: str, entry: Published) -> Version | None:
+        with self._lock:
+            if found := self._cache.get(key := (name, entry.version)):
+                self._cache.move_to_end(key)
+        return found
+
+    def _keep(self, version: Version) -> Version:
+        with self._lock:
+            self._cache[version.name, version.number] = version
+            # A model that is retrained often must not fill the cache with its past.
+            history = self._histories.get(version.name, History(version.name))
+            in_use = {history.last_version, *history.aliases.values()}
+            past = [key for key in self._cache if key[0] == version.name and key[1] not in in_use]
+            for key in past[:-_PAST_VERSIONS]:
+                self._forget(key)
+            # In memory a model takes about twice its file, with the indexes that scoring builds.
+            excess = sum(2 * each.size + 65536 for each in self._cache.values()) - self._cache_size
+            while excess > 0 and len(self._cache) > 1:
+                excess -= 2 * self._forget(next(iter(self._cache))).size + 65536
+        return version
+
+    def _forget(self, key: tuple[str, int]) -> Version:
+        """Its copy goes too, so that the cache's bound is also the mirror's."""
+        version = self._cache.pop(key)
+        if self._mirror:
+            self._mirror.delete(History(version.name).file_key(version.entry.job))
+        return version

@@ -1,0 +1,56 @@
+"""Choosing the two features to draw a model over."""
+
+import numpy as np
+
+from jurybox.arrays import Floats, Ints
+from jurybox.errors import Problem
+from jurybox.registry.format import Stored
+from jurybox.tables.text import Names
+
+_MOST_COMPARED = 200  # features
+_GROUPS = 6
+
+
+def choose_axes(stored: Stored, x: str | None, y: str | None) -> tuple[str, str | None]:
+    """Those given, and otherwise those that best tell the sample's classes apart."""
+    names = [feature.name for feature in stored.model.inputs.features]
+    known = Names(names)
+    x, y = (
+        None if name is None else names[known.position(name, option)]
+        for option, name in (("x", x), ("y", y))
+    )
+    if x is not None and x == y:
+        raise Problem("invalid_option", "x and y must be different features.")
+    if len(names) == 1:
+        return names[0], None
+    if x is None or y is None:
+        ranked = [name for name in (_ranked(stored) if len(names) > 2 else names) if name != y]
+        x = ranked[0] if x is None else x
+        y = next(name for name in ranked if name != x) if y is None else y
+    return x, y
+
+
+def _ranked(stored: Stored) -> list[str]:
+    """Best first, but led by a number of many values, so that the rows spread out."""
+    schema, sample = stored.model.inputs, stored.sample
+    assert sample is not None
+    worth, smooth = {}, set()
+    for column, feature in enumerate(schema.ordered[:_MOST_COMPARED]):
+        values = sample.matrix[:, column]
+        if feature.kind != "category" and len(np.unique(values)) > 2 * _GROUPS:
+            smooth.add(feature.name)
+            edges = np.quantile(values, np.arange(1, _GROUPS) / _GROUPS)
+            values = np.searchsorted(edges, values).astype(float)
+        worth[feature.name] = _impurity(values, sample.labels.astype(int))
+    ranked = sorted(worth, key=worth.__getitem__)
+    leader = next((name for name in ranked if name in smooth), ranked[0])
+    return sorted(ranked, key=lambda name: name != leader)
+
+
+def _impurity(values: Floats, labels: Ints) -> float:
+    """Gini impurity within groups of equal values, per degree of freedom: many groups cost."""
+    distinct, groups = np.unique(values, return_inverse=True)
+    counts = np.zeros((len(distinct), labels.max() + 1))
+    np.add.at(counts, (groups, labels), 1)
+    within = len(labels) - ((counts**2).sum(axis=1) / counts.sum(axis=1)).sum()
+    return float((within + 1) / (len(labels) - len(distinct) + 1))

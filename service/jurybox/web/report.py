@@ -1,0 +1,106 @@
+"""What a version's report says, beyond its description."""
+
+import json
+import shlex
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from jurybox.description import Evaluation, Number
+from jurybox.metrics.scorecard import LOWER_IS_BETTER
+from jurybox.operations import catalogue
+from jurybox.registry.registry import Registry, Version
+from jurybox.web.axes import choose_axes
+from jurybox.web.plots import ON_A_PLANE, PLOTS, is_wide, why_not
+from jurybox.web.wording import METRICS
+
+_CAPTIONS = {
+    "boundary": "The dark line is where the prediction changes.",
+    "roc": "The nearer a curve comes to the top left corner, the better. The diagonal is chance.",
+    "confusion": "Right answers lie on the diagonal; every other cell is a kind of mistake.",
+    "calibration": "On the diagonal, a probability of 0.8 comes true eight times in ten.",
+    "coefficients": "A term on the right of zero makes the class likelier, other things equal.",
+    "search": "Where bars overlap widely, the choice between candidates matters little.",
+    "training": "The loss should fall, and each parameter settle.",
+    "steps": "The same rows in each panel, under the parameters of that step.",
+    "ensemble error": "The ring is what the members would achieve if their mistakes were "
+    "independent. The more they are wrong on the same rows, the higher the diamond lies above it.",
+}
+
+
+class Picture(NamedTuple):
+    name: str
+    url: str
+    caption: str
+    is_wide: bool
+    has_axes: bool
+
+
+class Score(NamedTuple):
+    """One metric: over folds and on held-out rows, each beside the baseline's."""
+
+    metric: str
+    is_loss: bool
+    mean: Number
+    std: Number
+    baseline: Number
+    test: Number
+    test_baseline: Number
+
+
+def report_of(
+    registry: Registry, name: str, version: int | str | None, origin: str, has_key: bool
+) -> dict[str, Any]:
+    found = registry.load(name, version)
+    told, stored = catalogue.describe(registry, name, found.number), found.stored
+    return {
+        "told": told,
+        "history": catalogue.list_versions(registry, name),
+        # Columns left out are routine, and must not bury the rest.
+        "warnings": sorted(told["warnings"], key=lambda each: each["code"] == "column_ignored"),
+        "scores": _scores(told.get("evaluation", {})),
+        "pictures": _pictures(found),
+        "axes": None if why_not(stored, "boundary") else choose_axes(stored, None, None),
+        "curl": _curl(told["example"], origin, has_key),
+        "origin": origin,
+        "options": json.dumps(told["estimator"], ensure_ascii=False, indent=2),
+    }
+
+
+def _scores(evaluation: Evaluation) -> dict[str, Score]:
+    scores, test = {}, evaluation.get("test")
+    folds, guesses = evaluation.get("metrics", {}), evaluation.get("baseline", {})
+    for metric, title in METRICS.items():
+        own, guess = folds.get(metric), guesses.get(metric)
+        if own or (test and metric in test["metrics"]):
+            scores[metric] = Score(
+                title,
+                metric in LOWER_IS_BETTER,
+                own["mean"] if own else None,
+                own["std"] if own else None,
+                guess["mean"] if guess else None,
+                test["metrics"].get(metric) if test else None,
+                test["baseline"].get(metric) if test else None,
+            )
+    return scores
+
+
+def _pictures(version: Version) -> list[Picture]:
+    urls = {
+        str(plot): f"/models/{version.name}/plots/{plot}.svg?version={version.number}"
+        for plot in PLOTS
+    }
+    # A trained vote breaks its ties, and so is right in some of them.
+    named = urlencode({"model": version.name, "version": version.number, "ties": "coin"})
+    urls["ensemble error"] = f"/ensemble-error.svg?{named}"
+    return [
+        Picture(plot, url, _CAPTIONS[plot], is_wide(version.stored, plot), plot in ON_A_PLANE)
+        for plot, url in urls.items()
+        if not why_not(version.stored, plot)
+    ]
+
+
+def _curl(example: dict[str, Any], origin: str, has_key: bool) -> str:
+    lines = [f"curl {shlex.quote(f'{origin}/predict_proba')}"]
+    lines += ['-H "Authorization: Bearer $JURYBOX_API_KEY"'] if has_key else []
+    lines += [f"-d {shlex.quote(json.dumps(example, ensure_ascii=False))}"]
+    return " \\\n  ".join(lines)
