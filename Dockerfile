@@ -8,7 +8,8 @@ RUN python3 -m venv /opt/jurybox
 COPY . /source
 RUN /opt/jurybox/bin/pip install --no-cache-dir --disable-pip-version-check --only-binary :all: \
     --constraint /source/constraints.txt "/source${EXTRAS:+[$EXTRAS]}"
-RUN NUMBA_CACHE_DIR=/opt/jurybox/kernels /opt/jurybox/bin/python -c "import jurybox.jobs.trainer"
+RUN NUMBA_CACHE_DIR=/opt/jurybox/kernels /opt/jurybox/bin/python -c \
+    "from jurybox.training.request import load_learners; load_learners()"
 # numba reads compiled kernels only from a folder that it can write to, where it compiles them
 # again for another kind of processor. So the command starts by copying them to /tmp.
 RUN mkdir /opt/jurybox/launcher \

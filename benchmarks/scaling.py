@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 import distributed
 
 from benchmarks.table import markdown
-from tests.scaling.models import rows
-from tests.scaling.services import Dask, Minio, running_minio
-from tests.server import Server
+from tests.support.server import Server
+from tests.support.services import Dask, Minio, running_minio
+from tests.support.versions import rows
 
 SEARCH = rows(4000, 20) | {
     "estimator": {"type": "forest", "n_estimators": 40},
@@ -43,7 +43,7 @@ def dask(folder: str) -> str:
         for count in (1, 2):
             cluster.add_worker()
             client.wait_for_workers(count, timeout=120)
-            client.run(exec, "import jurybox.jobs.cluster", {})
+            client.run(exec, "import jurybox.training.cluster", {})
             train(server, SMALL | {"estimator": "forest"})  # to warm the job's process too
             before = client.run(time.process_time)
             seconds.append(train(server, SEARCH))

@@ -28,10 +28,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.servers import Server, jurybox
 from benchmarks.table import markdown
 from benchmarks.timing import medians, timed
+from jurybox.readers.payload import Payload, tables
 from jurybox.settings import Settings
-from jurybox.tables.payload import Payload, tables
 from jurybox.training.dataset import prepare
-from jurybox.training.plan import Threads
+from jurybox.training.fitting import Threads
 from jurybox.training.request import TrainRequest
 from jurybox.training.train import train as train_prepared
 
@@ -118,7 +118,7 @@ def folds(server: Server, folder: Path) -> Iterator[Row]:
     """In process, on rows that are read already, since reading would hide the difference."""
     settings, file = Settings(), write_table(folder / "large.csv", ROWS, 50)
     options, rows = TrainRequest(Payload(file, {"target": "y"})).read(settings)
-    prepared = prepare(tables(rows, options, settings), options, None, settings)
+    prepared = prepare(lambda: tables(rows, options, settings), options, None, settings)
 
     def fit(cv: int) -> None:
         asked = options.model_copy(update={"cv": cv})
@@ -154,7 +154,10 @@ def grid(server: Server, folder: Path) -> Iterator[Row]:
         voting="soft",
     )
     strengths, depths = [0.001, 0.1, 100.0], [1, 2]
-    points = {"logistic__logisticregression__C": strengths, "tree__max_depth": depths}
+    points = {
+        "logistic__logisticregression__alpha": [1 / C for C in strengths],
+        "tree__max_depth": depths,
+    }
     searches = [
         GridSearchCV(vote, points, cv=10, scoring="roc_auc", n_jobs=jobs) for jobs in (1, -1)
     ]

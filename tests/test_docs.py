@@ -10,13 +10,11 @@ from typing import get_args
 
 import pytest
 
-from jurybox.api.app import create_api
-from jurybox.description import NoticeCode
-from jurybox.errors import Code
-from jurybox.estimators import BY_TYPE
-from jurybox.options import EnsembleErrorOptions, PredictOptions, TrainOptions
+from jurybox.api.app import create_app
+from jurybox.errors import Code, NoticeCode
+from jurybox.options import BY_TYPE, EnsembleErrorOptions, PredictOptions, TrainOptions
 from jurybox.settings import Settings, variable
-from tests.server import Server
+from tests.support.server import Server
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -67,7 +65,7 @@ def test_every_name_is_documented(kind):
 
 
 def test_every_route_is_documented():
-    paths = [path for path in create_api(Settings()).openapi()["paths"] if "/v2" not in path]
+    paths = [path for path in create_app(Settings()).openapi()["paths"] if "/v2" not in path]
     assert [path for path in paths if not re.search(rf"[` ]{re.escape(path)}[`?]", MANUAL)] == []
 
 

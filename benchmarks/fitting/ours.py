@@ -6,10 +6,11 @@ import numpy as np
 from joblib import cpu_count
 
 from benchmarks.fitting.problems import Problem
-from jurybox.estimators import Logistic
-from jurybox.learners.logistic import fit_logistic
+from jurybox.features.schema import Feature, Schema
+from jurybox.features.transforms import Layout
+from jurybox.learners.logistic.fit import fit_logistic
 from jurybox.learners.rows import Rows
-from jurybox.tables.schema import Feature, Schema
+from jurybox.members import Logistic
 
 
 def fitter(problem: Problem) -> Callable[[], np.ndarray]:
@@ -21,11 +22,20 @@ def fitter(problem: Problem) -> Callable[[], np.ndarray]:
     ]
     schema = Schema(columns=[feature.name for feature in features], features=features)
     matrix = np.hstack([problem.numbers, problem.terms + count])
+    sizes = [1] * count + list(problem.levels)
+    layout = Layout(list(range(len(sizes))), sizes, count, sum(sizes), has_gaps=False)
     classes, height = list(range(problem.labels.max() + 1)), len(matrix)
 
     def fit() -> np.ndarray:
         rows = Rows(
-            schema, classes, matrix, np.arange(height), problem.labels, np.ones(height), cpu_count()
+            schema,
+            layout,
+            classes,
+            matrix,
+            np.arange(height),
+            problem.labels,
+            np.ones(height),
+            cpu_count(),
         )
         scorer = fit_logistic(Logistic(), rows, final=True, near=None).scorer
         return np.column_stack([scorer.intercepts, scorer.weights])

@@ -1,49 +1,24 @@
-"""What is known about a version: the reply to /train, kept in the version's file."""
+"""What replies say about a version, made from its model and its stored record."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
-from jurybox.options import Label
+from pydantic import TypeAdapter, ValidationError
+
+from jurybox.errors import Notice, Problem
+from jurybox.features.levels import Label
+from jurybox.features.schema import Feature
+from jurybox.model import Model
+from jurybox.registry.format import NewVersion, Record, Sample, Stored, to_bytes
 
 Number = float | None  # null where a figure is undefined
 Theta = list[float] | list[list[float]]
 
-NoticeCode = Literal[
-    "column_ignored",
-    "rows_ignored",
-    "lines_skipped",
-    "sheet_chosen",
-    "number_format",
-    "mostly_numbers",
-    "levels_pooled",
-    "suspect_label",
-    "label_leak",
-    "not_converged",
-    "separation",
-    "redundant_columns",
-    "grouped_folds",
-    "folds_reduced",
-    "evaluation_skipped",
-    "rare_class_missed",
-    "optimistic_score",
-    "unweighted_scores",
-    "changed_from_served",
-    "missing_values",
-    "unseen_categories",
-    "bad_rows",
-    "no_explanation",
-]
-
-
-class Notice(TypedDict):
-    """Something that the user should know, although the request succeeded."""
-
-    code: NoticeCode
-    message: str
-    column: NotRequired[str]
-    count: NotRequired[int]
-
 
 class FeatureSummary(TypedDict):
+    """A column that the model uses."""
+
     name: str
     kind: Literal["number", "category", "date"]
     levels: NotRequired[list[str]]
@@ -79,6 +54,8 @@ Coefficient = TypedDict(
 
 
 class Spread(TypedDict):
+    """A metric in each fold, with its mean and population standard deviation."""
+
     mean: Number
     std: Number
     folds: list[Number]
@@ -143,19 +120,35 @@ class Evaluation(TypedDict, total=False):
 
 
 class Candidate(TypedDict):
+    """One point of a search, and its score over the folds."""
+
     params: dict[str, Any]
     mean: Number
     std: Number
 
 
 class Search(TypedDict):
+    """What was tried, and the `best` of it."""
+
     scoring: str
     best: dict[str, Any]
     candidates: list[Candidate]
     note: str
 
 
-class Description(TypedDict):
+class Results(TypedDict, total=False):
+    """What a training found. Each part is there only where it applies."""
+
+    fit: Fit
+    coefficients: list[Coefficient]
+    coefficients_note: str
+    evaluation: Evaluation
+    search: Search
+
+
+class Description(Results):
+    """All that is told of a version, but for its name and number."""
+
     classes: list[Label]
     class_counts: NotRequired[list[int]]
     positive: NotRequired[Label]
@@ -164,18 +157,66 @@ class Description(TypedDict):
     rows: int
     features: list[FeatureSummary]
     estimator: dict[str, Any]
-    fit: NotRequired[Fit]
-    coefficients: NotRequired[list[Coefficient]]
-    coefficients_note: NotRequired[str]
-    evaluation: NotRequired[Evaluation]
-    search: NotRequired[Search]
     warnings: list[Notice]
 
 
-def notice(code: NoticeCode, message: str, column: str | None = None, count: int = 0) -> Notice:
-    made = Notice(code=code, message=message)
-    if column is not None:
-        made["column"] = column
-    if count:
-        made["count"] = count
-    return made
+def describe(model: Model, record: Record) -> Description:
+    """Stored results that do not fit a reply are refused only here, so the model still scores."""
+    description = Description(
+        classes=model.classes,
+        rows=record.rows,
+        features=[_summary(feature) for feature in model.inputs.features],
+        estimator=record.estimator,
+        warnings=cast(list[Notice], record.warnings),  # A later release may have added codes.
+    )
+    if record.class_counts is not None:
+        description["class_counts"] = record.class_counts
+    if model.inputs.target is not None:
+        description["target"] = model.inputs.target
+    if len(model.classes) == 2:
+        description["positive"] = model.classes[model.positive]
+    if model.threshold is not None:
+        description["threshold"] = model.threshold
+    try:
+        return Description(**description, **_results_type().validate_python(record.results))
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))[:200]
+        raise Problem("damaged_model", f"The version's stored {place} is wrong.") from None
+
+
+@cache
+def _results_type() -> TypeAdapter[Results]:
+    return TypeAdapter(Results)
+
+
+def _summary(feature: Feature) -> FeatureSummary:
+    summary = FeatureSummary(name=feature.name, kind=feature.kind)
+    if feature.is_category:
+        summary["levels"] = feature.levels
+    return summary
+
+
+@dataclass(frozen=True)
+class Described:
+    """A stored version with its description, as the pages and plots take it."""
+
+    model: Model
+    sample: Sample | None
+    description: Description
+
+    @classmethod
+    def of(cls, stored: Stored) -> Described:
+        """Describe it once, for all that follows."""
+        return cls(stored.model, stored.sample, describe(stored.model, stored.record))
+
+
+def new_version(stored: Stored, data: bytes | None = None) -> NewVersion:
+    """What the registry publishes: the file, unless it is given, and its line in the list."""
+    description = describe(stored.model, stored.record)
+    scores = description.get("evaluation", {}).get("metrics", {})
+    return NewVersion(
+        data=data or to_bytes(stored),
+        estimator=str(description["estimator"].get("type")),
+        rows=description["rows"],
+        metrics={metric: spread["mean"] for metric, spread in scores.items()},
+    )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jurybox.arrays import Floats
+from jurybox.checked import Floats
 from jurybox.errors import Problem
 
 TIE_COST = {"error": 1.0, "coin": 0.5, "correct": 0.0}

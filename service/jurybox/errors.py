@@ -1,8 +1,8 @@
-"""The one kind of failure that users see, whichever way they call jurybox."""
+"""What users are told, whichever way they call jurybox: a failure, or a warning beside a result."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 
 Code = Literal[
     "invalid_json",
@@ -57,6 +57,52 @@ class Problem(Exception):
         return self.detail
 
 
+NoticeCode = Literal[
+    "column_ignored",
+    "rows_ignored",
+    "lines_skipped",
+    "sheet_chosen",
+    "number_format",
+    "mostly_numbers",
+    "levels_pooled",
+    "suspect_label",
+    "label_leak",
+    "not_converged",
+    "separation",
+    "redundant_columns",
+    "grouped_folds",
+    "folds_reduced",
+    "evaluation_skipped",
+    "rare_class_missed",
+    "optimistic_score",
+    "unweighted_scores",
+    "changed_from_served",
+    "missing_values",
+    "unseen_categories",
+    "bad_rows",
+    "no_explanation",
+]
+
+
+class Notice(TypedDict):
+    """Something that the user should know, although the request succeeded."""
+
+    code: NoticeCode
+    message: str
+    column: NotRequired[str]
+    count: NotRequired[int]
+
+
+def notice(code: NoticeCode, message: str, column: str | None = None, count: int = 0) -> Notice:
+    """A warning, about one column and so many rows where those apply."""
+    made = Notice(code=code, message=message)
+    if column is not None:
+        made["column"] = column
+    if count:
+        made["count"] = count
+    return made
+
+
 def quoted(value: object) -> str:
     """A user's value for a message, cut short so that no message echoes a payload."""
     text = str(value).lower() if isinstance(value, bool) else repr(value)
@@ -64,6 +110,7 @@ def quoted(value: object) -> str:
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:
+    """Users' values for a message, with commas between, and a count of those past `most`."""
     items = list(values)
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(quoted, items[:most])) + more

@@ -1,16 +1,105 @@
-"""The options of each request, and how mistakes in them are told."""
+"""The options of each request, with the estimators that one can ask for."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, SkipValidation, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SkipValidation,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import from_json
 
-from jurybox.arrays import require
-from jurybox.errors import Problem, quoted, suggestion
-from jurybox.estimators import BY_TYPE, GivenEstimator, Logistic, Options, Seed, Weight
+from jurybox.checked import Options, require
+from jurybox.errors import Problem
+from jurybox.features.levels import Label
+from jurybox.members import (
+    MEMBER_TYPES,
+    AnyMemberOptions,
+    Knn,
+    Logistic,
+    MemberOptions,
+    Seed,
+    Tree,
+    Weight,
+)
+from jurybox.option_errors import worded
+from jurybox.readers.table import Reading
 
-Label = bool | int | str
+
+def _as_object(estimator: Any) -> Any:
+    if isinstance(estimator, str):
+        return {"type": estimator}
+    return {"type": "logistic"} | estimator if isinstance(estimator, dict) else estimator
+
+
+def _one_of(*names: str) -> Any:
+    return Literal[names]
+
+
+GivenMember = Annotated[
+    AnyMemberOptions,
+    Field(discriminator="type"),
+    BeforeValidator(_as_object, json_schema_input_type=AnyMemberOptions | _one_of(*MEMBER_TYPES)),
+]
+
+
+class MajorityVote(Options):
+    """A weighted vote of members, by class label or by probability."""
+
+    type: Literal["majority_vote"] = "majority_vote"
+    members: list[GivenMember] = Field(
+        default_factory=lambda: list[MemberOptions]([Logistic(), Tree(), Knn()]), min_length=1
+    )
+    vote: Literal["classlabel", "probability"] = "classlabel"
+    weights: list[Weight] | None = Field(None, description="One for each member.")
+    random_state: Seed | None = None
+
+    @model_validator(mode="after")
+    def _name_members(self) -> Self:
+        if self.weights is not None:
+            require(
+                len(self.weights) == len(self.members),
+                f"give one weight for each of the {len(self.members)} members",
+            )
+            require(any(self.weights), "at least one weight must be above zero")
+        names = [member.name or member.type for member in self.members]
+        repeats, seen = Counter(names), Counter[str]()
+        for index, name in enumerate(names):
+            seen[name] += 1
+            unique = f"{name}-{seen[name]}" if repeats[name] > 1 else name
+            self.members[index] = self.members[index].model_copy(update={"name": unique})
+        require(
+            len({member.name for member in self.members}) == len(names),
+            "members need different names",
+        )
+        return self
+
+
+class Auto(Options):
+    """Compare a fixed set of models on shared folds, and keep the best."""
+
+    type: Literal["auto"] = "auto"
+    random_state: Seed | None = None
+
+
+Estimator = AnyMemberOptions | MajorityVote
+GivenEstimator = Annotated[
+    Estimator | Auto,
+    Field(discriminator="type"),
+    BeforeValidator(
+        _as_object,
+        json_schema_input_type=Estimator | Auto | _one_of(*MEMBER_TYPES, "majority_vote", "auto"),
+    ),
+]
+BY_TYPE: dict[str, type[Options]] = {name: row.options for name, row in MEMBER_TYPES.items()}
+BY_TYPE |= {"majority_vote": MajorityVote, "auto": Auto}
+
+
 NAME = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 Name = Annotated[str, Field(pattern=f"^{NAME}$", examples=["iris"])]
 VersionName = Annotated[
@@ -19,7 +108,6 @@ VersionName = Annotated[
     Field(description='A number, an alias, or "latest".', examples=["latest"]),
 ]
 Probability = Annotated[float, Field(ge=0, le=1)]
-DateOrder = Literal["dmy", "mdy"]
 Metric = Literal[
     "roc_auc",
     "average_precision",
@@ -33,19 +121,9 @@ Metric = Literal[
 ]
 
 
-class Reading(Options):
-    """How to read the rows. Only what the rows leave open needs saying."""
-
-    columns: list[str] | None = Field(None, description="Names for the values of unnamed rows.")
-    header: bool = Field(True, description="Whether a file has a line of column names.")
-    separator: Literal[",", ";", "\t", "|"] | None = None
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark in text.")
-    date_order: DateOrder | None = Field(None, description="How to read a date like 01/02/2024.")
-    charset: str | None = Field(None, description="The encoding of a text file.")
-    sheet: str | None = Field(None, description="The sheet of a workbook; the first by default.")
-
-
 class Labelled(Reading):
+    """The options of a request whose rows have labels."""
+
     y: SkipValidation[list[Label | None] | None] = Field(None, description="A label for each row.")
     target: str | None = Field(None, description="The column that holds the labels.")
 
@@ -57,6 +135,8 @@ class Labelled(Reading):
 
 
 class TrainOptions(Labelled):
+    """The options of /train."""
+
     model: Name | None = Field(None, description="Each training adds a version to this name.")
     features: list[str] | None = Field(None, min_length=1, description="Use only these columns.")
     ignore: list[str] = Field([], description="Leave these columns out.")
@@ -90,8 +170,18 @@ class TrainOptions(Labelled):
         require(not self.grid or self.estimator.type != "auto", "auto takes no grid")
         return self
 
+    def reusable(self) -> dict[str, Any]:
+        """The options that a later training can take as its defaults."""
+        # These speak of one request or one file. What the columns are is in the version's schema.
+        own = {"y", "model", "like", "wait", "ignore", "categorical"}
+        own |= set(Reading.model_fields) - {"header", "columns"}
+        own |= {"sample_weight"} if isinstance(self.sample_weight, list) else set()
+        return self.model_dump(include=self.model_fields_set - own, exclude_none=True)
+
 
 class PredictOptions(Reading):
+    """The options of /predict and /predict_proba."""
+
     model: Name | None = None
     version: VersionName | None = None
     explain: bool = Field(False, description="Say what led to each prediction.")
@@ -102,6 +192,8 @@ class PredictOptions(Reading):
 
 
 class EvaluateOptions(Labelled):
+    """The options of /evaluate."""
+
     model: Name | None = None
     version: VersionName | None = None
 
@@ -168,6 +260,7 @@ def from_fields(fields: Iterable[tuple[str, str]]) -> dict[str, Any]:
 
 
 def validated[AnyOptions: Options](kind: type[AnyOptions], given: dict[str, Any]) -> AnyOptions:
+    """The options, or a problem that names those that are wrong."""
     for name in _NAME_LISTS.intersection(given):
         if isinstance(given[name], str):
             given[name] = [given[name]]
@@ -178,38 +271,5 @@ def validated[AnyOptions: Options](kind: type[AnyOptions], given: dict[str, Any]
 
 
 def invalid_options(errors: Iterable[Mapping[str, Any]], known: Iterable[str] = ()) -> Problem:
-    """Pydantic's errors as one problem, with the branches of a union told as alternatives."""
-    messages: dict[tuple[str | int, ...], list[str]] = {}
-    for error in errors:
-        location, message = error["loc"], error["msg"].removeprefix("Value error, ")
-        if error["type"] == "extra_forbidden":
-            owner = BY_TYPE.get(location[-2]) if len(location) > 1 else None
-            near = suggestion(str(location[-1]), owner.model_fields if owner else known)
-            message = f"unknown option {quoted(location[-1])}. {near}"
-        elif error["type"] == "union_tag_invalid":
-            types = error["ctx"]["expected_tags"].replace("'", "").split(", ")
-            message = f"unknown type. {suggestion(error['ctx']['tag'], types)}"
-        elif error["type"] == "string_pattern_mismatch":
-            message = "a name is 1 to 64 letters, digits, '.', '_' or '-', from a letter or digit"
-        path = tuple(
-            part[:60] if isinstance(part, str) else part for part in location if _is_field(part)
-        )
-        if len(messages) < 20:
-            messages.setdefault(path, []).append(message)
-    found = [(path, ", or ".join(dict.fromkeys(texts))) for path, texts in messages.items()]
-    sentences = [
-        (f"{'.'.join(map(str, path))}: {text}" if path else text)
-        + ("" if text[-1] in ".?" else ".")
-        for path, text in found
-    ]
-    listing: list[dict[str, object]] = [{"loc": list(path), "msg": text} for path, text in found]
-    return Problem("invalid_option", " ".join(sentences[:3]), listing)
-
-
-def _is_field(part: str | int) -> bool:
-    """False for the parts of a pydantic location that only name a branch of a union."""
-    branches = ("int", "float", "str", "bool", "query", "path", "body", *BY_TYPE)
-    return isinstance(part, int) or not (part in branches or part.startswith(_BRANCH_PREFIXES))
-
-
-_BRANCH_PREFIXES = ("constrained-", "literal[", "list[", "dict[", "function-")
+    """Pydantic's errors as one problem. `known` are the names to suggest for an unknown one."""
+    return worded(errors, known, BY_TYPE)

@@ -29,6 +29,8 @@ def _most_of_memory() -> ByteSize:
 
 
 class Settings(BaseModel):
+    """The settings. The manual's page on production explains each."""
+
     # A key that comes from a file of secrets often ends with a newline.
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
 
@@ -82,6 +84,7 @@ class Settings(BaseModel):
             ) from None
 
     def environment(self) -> dict[str, str]:
+        """The variables from which a worker reads these same settings."""
         values = self.model_dump(exclude_none=True)
         return {variable(name): str(value) for name, value in values.items()}
 
@@ -95,4 +98,5 @@ class Settings(BaseModel):
 
 
 def variable(name: str) -> str:
+    """The environment variable of a setting."""
     return f"JURYBOX_{name.upper()}"

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.local import classification
-from tests.server import problem
+from tests.support.local import classification
+from tests.support.server import problem
 
 
 @pytest.mark.parametrize(

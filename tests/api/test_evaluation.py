@@ -11,8 +11,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from tests.local import classification
-from tests.server import codes, problem
+from tests.support.local import classification
+from tests.support.server import codes, problem
 
 X, Y = classification(0, 200)
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.local import classification
-from tests.server import codes, problem
+from tests.support.local import classification
+from tests.support.server import codes, problem
 
 X, Y = classification(0)
 FOUR = {"rows": [[1], [2], [8], [9]], "y": [0, 0, 1, 1]}

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tests.local import classification
-from tests.server import codes, problem
+from tests.support.local import classification
+from tests.support.server import codes, problem
 
 PEOPLE = "id,width,sex,y,age\n" + "".join(
     f"{n},{n % 5 + 1},{['male', 'female'][n % 3 == 0]},{n % 2},{n % 7}\n" for n in range(40)
@@ -50,7 +50,7 @@ def test_columns_bind_by_name_or_by_the_training_layout(server, model, rows):
         ([], "no rows"),
         ([ROW, ROW | {"age": "old"}], "row 2 (X[1]), column 'age' holds 'old'"),
         ([ROW | {"age": 10**400}], "not a number"),
-        ([ROW | {"sex": "M"}] * 400, "column 'sex'"),
+        ([ROW | {"sex": "M"}, ROW | {"sex": "F"}, ROW | {"sex": None}] * 10, "column 'sex'"),
         ("age,age,width,sex\n1,2,3,male\n", "both called 'age'"),
         ("2,male,3\n1,male,4\n", "header=false"),
         (b"", "empty"),
@@ -198,3 +198,14 @@ def test_a_new_level_at_the_end_of_a_long_file_is_only_a_warning(server, model):
     assert [(each["code"], each["count"]) for each in reply["warnings"]] == [
         ("unseen_categories", 9000)
     ]
+
+
+@pytest.mark.parametrize(
+    "sexes", [["other"] * 40, ["other", "OTHER"] * 20, ["M", "F"] * 20 + ["male"], ["M", "F"]]
+)
+def test_new_levels_are_scored_with_a_warning(server, model, sexes):
+    reply = server.predict(model, [ROW | {"sex": sex} for sex in sexes])
+    assert codes(reply) == ["unseen_categories"]
+    assert (
+        reply["probabilities"][0] == server.predict(model, ROW | {"sex": "?"})["probabilities"][0]
+    )

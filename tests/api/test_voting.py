@@ -3,7 +3,7 @@ import math
 import numpy as np
 from pytest import approx
 
-from tests.local import classification
+from tests.support.local import classification
 
 X, Y = classification(0)
 

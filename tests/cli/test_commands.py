@@ -18,8 +18,8 @@ from jurybox import __version__
 from jurybox.cli.predict import predict
 from jurybox.cli.train import train
 from jurybox.options import PredictOptions, TrainOptions
-from jurybox.tables.delimited import PIECE
-from tests.server import JURYBOX, clean_environment
+from jurybox.readers.delimited import PIECE
+from tests.support.server import JURYBOX, clean_environment
 
 WORDS = ["[/bold]", "\x1b[31mred"]  # Rich markup, and a terminal's escape
 NUMBERS = np.random.default_rng(0).normal(size=(80, 2))

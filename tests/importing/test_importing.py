@@ -1,4 +1,5 @@
 import io
+import json
 import pickle
 from pathlib import Path
 
@@ -6,8 +7,10 @@ import joblib
 import numpy as np
 import polars as pl
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, VotingClassifier
@@ -20,12 +23,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from jurybox.description import Described
 from jurybox.errors import Problem
 from jurybox.importing.files import read_model
-from jurybox.options import Reading
+from jurybox.readers.table import MatrixTable, Reading
 from jurybox.registry.format import from_bytes
-from jurybox.tables.encoding import encode
-from jurybox.tables.table import MatrixTable
+from tests.support.model_files import Touch
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -41,8 +44,12 @@ def imported(original):
 
 
 def scores(result, rows):
-    model = from_bytes(result.data).model
-    return model.score(encode(model.inputs, MatrixTable(rows, Reading())).matrix)
+    model = from_bytes(result.version.data).model
+    return model.score(model.inputs.encode(MatrixTable(rows, Reading()), model.takes_gaps).matrix)
+
+
+def description(result):
+    return Described.of(from_bytes(result.version.data)).description
 
 
 def after(scalers, classifier):
@@ -99,7 +106,7 @@ def test_an_import_agrees_with_its_original(original, classes, width, gaps, seed
     complete = ~np.isnan(rows[:100]).any(axis=1)  # filled rows could be equally near neighbours
     result = imported(original.fit(rows[:100][complete], labels[:100][complete]))
     found = scores(result, rows[100:])
-    assert result.description["classes"] == sorted(classes)
+    assert description(result)["classes"] == sorted(classes)
     assert (original.classes_[found.winners] == original.predict(rows[100:])).all()
     if hasattr(original, "predict_proba"):
         assert np.abs(found.probabilities - original.predict_proba(rows[100:])).max() <= 1e-9
@@ -109,7 +116,7 @@ def test_an_import_agrees_with_its_original(original, classes, width, gaps, seed
 def test_a_split_is_exact_to_the_last_bit(scalers, low, gap):
     original = after(scalers, TREE).fit([[low], [low + gap], [low + 200]], [0, 1, 1])
     result = imported(original)
-    split = from_bytes(result.data).model.scorer.thresholds[0]
+    split = from_bytes(result.version.data).model.members[0].scorer.thresholds[0]
     beside = np.array([[split], [np.nextafter(split, np.inf)]])
     assert original.predict(beside).tolist() == scores(result, beside).winners.tolist() == [0, 1]
 
@@ -126,17 +133,19 @@ def test_names_are_kept_through_searches_and_skipped_steps():
         frame, LABELS * 1.0
     )
     result = imported(original)
-    assert [each["name"] for each in result.description["features"]] == frame.columns
-    assert [each["name"] for each in result.description["estimator"]["members"]] == ["lr", "tree"]
-    assert result.description["estimator"]["weights"] == [1, 2]
-    assert list(map(type, result.description["classes"])) == [int, int]
+    assert [each["name"] for each in description(result)["features"]] == frame.columns
+    assert [each["name"] for each in description(result)["estimator"]["members"]] == ["lr", "tree"]
+    assert description(result)["estimator"]["weights"] == [1, 2]
+    assert list(map(type, description(result)["classes"])) == [int, int]
     filled = scores(result, np.full((1, 3), np.nan)).probabilities
     assert filled == pytest.approx(original.predict_proba(frame.mean()), abs=1e-9)
 
 
 def test_coefficients_are_in_the_users_units():
     original = make_pipeline(StandardScaler(), LogisticRegression()).fit(100 * ROWS + 7, LABELS)
-    intercept, *slopes = (row["estimate"] for row in imported(original).description["coefficients"])
+    intercept, *slopes = (
+        row["estimate"] for row in description(imported(original))["coefficients"]
+    )
     assert intercept + ROWS @ slopes == pytest.approx(original.decision_function(ROWS))
 
 
@@ -180,10 +189,71 @@ def test_what_cannot_be_reproduced_is_refused(original, complaint):
         imported(clone(original).fit(ROWS, LABELS))
 
 
+def test_values_far_from_zero_keep_their_digits():
+    rows = ROWS + 1e12
+    original = make_pipeline(StandardScaler(), LogisticRegression()).fit(rows, LABELS)
+    found = scores(imported(original), rows).probabilities
+    assert found == pytest.approx(original.predict_proba(rows), abs=1e-12)
+
+
 def test_a_copy_that_fails_its_check_is_refused():
-    far_from_zero = make_pipeline(StandardScaler(), LogisticRegression()).fit(ROWS + 1e12, LABELS)
-    with pytest.raises(Problem, match=r"'logisticregression'.*differ from its own by"):
+    # This scaler multiplies and then adds, which far from zero rounds otherwise than the copy.
+    far_from_zero = make_pipeline(MinMaxScaler(), LogisticRegression()).fit(ROWS + 1e12, LABELS)
+    with pytest.raises(Problem, match=r"Pipeline.*differ from its own by"):
         imported(far_from_zero)
+
+
+def test_each_member_keeps_its_own_imputer():
+    members = [
+        make_pipeline(SimpleImputer(strategy="constant", fill_value=value), LogisticRegression())
+        for value in (-2, 3)
+    ]
+    original, rows = vote(members, "soft", [1, 2]).fit(ROWS, LABELS), np.array([[np.nan, 1, 0]])
+    found = scores(imported(original), rows).probabilities
+    assert found == pytest.approx(original.predict_proba(rows), abs=1e-12)
+
+
+SAVED = Path(__file__).with_name("saved")
+
+
+@pytest.mark.parametrize(
+    "file", sorted(SAVED.glob("*/*.joblib")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_a_file_of_an_earlier_scikit_learn_gives_the_answers_that_it_gave_there(file):
+    recorded = json.loads((SAVED / f"{file.parent.name}.json").read_text())
+    result, before = read_model(file.read_bytes()), recorded["files"][file.stem]
+    assert description(result)["classes"] == before["classes"]
+    found = scores(result, np.array(recorded["X"])).probabilities
+    assert found == pytest.approx(np.array(before["probabilities"]), abs=1e-9)
+    assert f"scikit-learn {file.parent.name}" in " ".join(result.notes)
+
+
+def test_a_file_of_a_later_scikit_learn_is_refused(monkeypatch):
+    data = pickle.dumps(clone(TREE).fit(ROWS, LABELS))
+    monkeypatch.setattr(sklearn, "__version__", "1.2.0")
+    with pytest.raises(Problem, match="Upgrade"):
+        read_model(data)
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_plain_pickles(protocol, sparse):
+    original = KNeighborsClassifier().fit(csr_array(ROWS) if sparse else ROWS, LABELS)
+    found = scores(read_model(pickle.dumps(original, protocol)), ROWS + 0.1).probabilities
+    assert found == pytest.approx(original.predict_proba(ROWS + 0.1))
+
+
+def test_a_tree_with_categorical_features_is_refused():
+    original = DecisionTreeClassifier(categorical_features=[0]).fit(ROWS.round().clip(0), LABELS)
+    with pytest.raises(Problem, match="categorical"):
+        imported(original)
+
+
+def test_no_code_of_a_pickle_is_run(tmp_path):
+    original = clone(TREE).fit(ROWS, LABELS)
+    original.note, original.notes = Touch(tmp_path / "ran"), np.array([Touch(tmp_path / "ran")])
+    assert (scores(imported(original), ROWS).winners == LABELS).all()
+    assert not (tmp_path / "ran").exists()
 
 
 def test_files_that_hold_no_usable_model():
@@ -202,8 +272,8 @@ def test_a_file_that_claims_to_be_juryboxs_runs_no_code(tmp_path):
         def __reduce__(self):
             return Path.touch, (tmp_path / "ran",)
 
-    genuine = imported(clone(TREE).fit(ROWS, LABELS)).data
-    assert read_model(genuine).data == genuine
+    genuine = imported(clone(TREE).fit(ROWS, LABELS)).version.data
+    assert read_model(genuine).version.data == genuine
     with pytest.raises(Problem, match="damaged"):
         read_model(pickle.dumps({"format": 1, "digest": "0" * 64, "model": Planted()}, 4))
     with pytest.raises(Problem, match="not a jurybox model file"):

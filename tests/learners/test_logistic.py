@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
-from jurybox.learners import newton
-from jurybox.learners.cross_entropy import CrossEntropy
+from jurybox.learners.logistic import descent
+from jurybox.learners.logistic.objective import CrossEntropy
 from jurybox.learners.rows import Rows
-from tests.local import classification, fit, matrix, probabilities
+from tests.support.local import classification, fit, matrix, probabilities
 
 seeds = st.integers(0, 10**6)
 UNPENALISED = {"type": "logistic", "penalty": "none"}
@@ -33,8 +33,9 @@ def test_derivatives_agree_with_numerical_ones(seed, classes):
     table, _ = with_category(X, seed)
     stored, generator = fit(table, y=y), np.random.default_rng(seed)
     schema, weights = stored.model.inputs, generator.uniform(0.5, 2, 40)
-    rows = Rows(schema, range(classes), matrix(stored, table), np.arange(40), y, weights)
-    theta = generator.normal(size=(1 if classes == 2 else classes, 1 + schema.width))
+    layout = stored.model.layout(stored.model.members[0])
+    rows = Rows(schema, layout, range(classes), matrix(stored, table), np.arange(40), y, weights)
+    theta = generator.normal(size=(1 if classes == 2 else classes, 1 + layout.terms))
     penalty = generator.uniform(0, 1, theta.shape[1])
     objective = CrossEntropy(rows, *rows.scaling, penalty, np.ones(theta.shape, bool))
 
@@ -95,7 +96,7 @@ def test_large_problems_end_at_the_optimum(shape, monkeypatch):
         table, _ = with_category(X, 0, "a" * 5000 + "bcdefghijk")
     exact = fit(table, y=y, estimator={"solver": "newton"})
     if shape == "wide":
-        monkeypatch.setattr(newton, "MOST_PARAMETERS", 0)
+        monkeypatch.setattr(descent, "MOST_PARAMETERS", 0)
     stored = fit(table, y=y)
     assert stored.description["fit"]["solver"] == "quasi_newton"
     assert stored.description["fit"]["converged"]

@@ -1,4 +1,4 @@
-"""What a store must do, and the registry and the job board on it: on a disk and on MinIO alike."""
+"""What a store, the registry and the job records must do, on a disk and on MinIO alike."""
 
 import os
 import time
@@ -7,13 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from jurybox.errors import Problem
-from jurybox.jobs.board import Board, Job
+from jurybox.processes.job_records import Job, JobRecords
 from jurybox.registry.history import AliasMoved, History
 from jurybox.registry.registry import Registry, now
 from jurybox.registry.sequence import last_number, read_after
 from jurybox.settings import Settings
-from tests.scaling.conftest import minio  # noqa: F401
-from tests.scaling.models import publish, small_model
+from tests.support.versions import publish, small_model
 
 
 @pytest.fixture(params=["local", "s3"])
@@ -163,7 +162,7 @@ def test_a_read_only_registry_writes_nothing(reopen, store):
 
 
 def test_a_job_ends_by_the_first_claim(registry, reopen):
-    owner, other, job = Board(registry), Board(reopen()), Job.new("m")
+    owner, other, job = JobRecords(registry), JobRecords(reopen()), Job.new("m")
     owner.write(job)
     assert [each.id for each in other.recent()] == [job.id]
     assert other.cancel(job.id).state == "cancelled"

@@ -6,13 +6,15 @@ import joblib
 import numpy as np
 import pytest
 
+from jurybox.description import describe
 from jurybox.errors import Problem
 from jurybox.operations.operation import to_json
 from jurybox.registry.format import from_bytes, to_bytes
-from tests.local import fit, probabilities
-from tests.running.model_files import ESTIMATORS, ROWS, Touch, altered, dumped, real, signed
+from tests.support.local import probabilities, trained
+from tests.support.model_files import ESTIMATORS, ROWS, Touch, altered, dumped, real, signed
 
-LINEAR, TREE, KNN = (["model", "scorer", "members", at] for at in range(3))
+LINEAR, TREE, KNN = (["model", "members", at, "scorer"] for at in range(3))
+ONE_HOT, FILL, SCALE = (["model", "members", 2, "transforms", at] for at in range(3))
 
 
 @pytest.fixture(scope="module")
@@ -29,13 +31,13 @@ def refusal(data):
 
 def ending_with(opcodes):
     """A file whose digest is followed by these opcodes, outside any frame."""
-    start = b"\x80\x04}(\x8c\x06format\x94K\x01\x8c\x06digest\x94\x8c\x40" + b"0" * 64
+    start = b"\x80\x04}(\x8c\x06format\x94K\x02\x8c\x06digest\x94\x8c\x40" + b"0" * 64
     return signed(start + b"\x8c\x01x" + opcodes + b"u.")
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_a_file_gives_back_the_model(estimator):
-    stored = fit(ROWS, y=[0, 1] * 6, estimator=estimator)
+    stored = trained(ROWS, y=[0, 1] * 6, estimator=estimator)
     data = to_bytes(stored)
     assert (probabilities(from_bytes(data), ROWS) == probabilities(stored, ROWS)).all()
     assert joblib.load(io.BytesIO(data))["model"]["classes"] == [0, 1]
@@ -44,7 +46,9 @@ def test_a_file_gives_back_the_model(estimator):
 def test_long_names_and_large_arrays_load():
     name, level = "n" * 70_000, "é" * 300
     rows = [[at % 97 / 7, [level, "b"][at % 2]] for at in range(9000)]
-    stored = fit(rows, columns=[name, "c"], y=[level, "b", "b"] * 3000, estimator="majority_vote")
+    stored = trained(
+        rows, columns=[name, "c"], y=[level, "b", "b"] * 3000, estimator="majority_vote"
+    )
     assert from_bytes(to_bytes(stored)).model.inputs.columns == [name, "c"]
 
 
@@ -65,7 +69,7 @@ def test_a_planted_file_runs_nothing(vote, tmp_path):
 
 
 def test_a_later_format_asks_for_a_later_release():
-    assert "format 2, and needs a newer jurybox" in refusal(dumped({"format": 2}))
+    assert "format 3, and needs a newer jurybox" in refusal(dumped({"format": 3}))
 
 
 def test_a_small_file_cannot_stand_for_a_large_structure():
@@ -108,9 +112,13 @@ def filled(data, path, value):
         ([*TREE, "columns"], 3),
         ([*TREE, "roots"], -1),
         ([*KNN, "labels"], 2),
-        ([*KNN, "scale"], 0.0),
+        ([*SCALE, "scale"], 0.0),
+        ([*ONE_HOT, "order"], 3),
+        ([*ONE_HOT, "starts"], 9),
+        ([*ONE_HOT, "terms"], 5),
+        ([*ONE_HOT, "sizes"], 1),
+        ([*FILL, "values"], np.inf),
         ([*LINEAR, "weights"], np.nan),
-        (["model", "scorer", "weights"], 0.0),
         (["sample", "matrix"], 1e6),
         (["sample", "labels"], -1),
     ],
@@ -127,12 +135,30 @@ def test_values_that_a_compiled_loop_would_trust_are_checked(vote, path, value):
         ([*LINEAR, "weights", "shape"], [2**40, 2**40]),
         ([*KNN, "k"], 13),
         (["model", "classes"], ["a", "b", "c"]),
-        (["description", "rows"], 10**30),
+        ([*LINEAR, "numbers"], 1),
+        ([*FILL, "values"], array(1.0, 2.0, 3.0)),
+        (["model", "members", 0, "transforms"], []),
+        (["model", "members", 0, "weight"], -1.0),
+        (["model", "rule"], None),
+        (["record", "rows"], 10**30),
         (["model", "classes", 0], "\ud800"),
-        (["model", "scorer", "names", 0], "\ud800"),
-        (["model", "scorer", "type"], "\ud800"),
+        (["model", "members", 0, "name"], "\ud800"),
+        ([*LINEAR, "type"], "\ud800"),
         (["model", "\ud800"], 1),
     ],
 )
 def test_a_file_that_could_not_be_served_is_refused(vote, path, value):
     refusal(altered(vote, path, value))
+
+
+def test_a_warning_of_another_release_is_passed_on(vote):
+    warning = {"code": "from_the_future", "message": "Mind the gap."}
+    stored = from_bytes(altered(vote, ["record", "warnings"], [warning]))
+    assert describe(stored.model, stored.record)["warnings"] == [warning]
+
+
+def test_results_that_no_reply_can_hold_do_not_stop_predictions(vote):
+    stored = from_bytes(altered(vote, ["record", "results", "evaluation"], {"folds": "many"}))
+    assert (probabilities(stored, ROWS) == probabilities(from_bytes(vote), ROWS)).all()
+    with pytest.raises(Problem, match=r"evaluation\.folds"):
+        describe(stored.model, stored.record)

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.local import classification, fit, matrix, probabilities
+from tests.support.local import classification, encoded, fit, probabilities
 
 seeds, class_counts = st.integers(0, 10**6), st.integers(2, 4)
 TYPES = ["logistic", "tree", "forest", "knn", "majority_vote"]
@@ -29,7 +29,7 @@ def scaled(estimator):
 def agree(seed, classes, estimator, oracle, rows=120):
     X, y = classification(seed, rows + 60, classes=classes)
     stored = fit(X[:rows], y=y[:rows], estimator=estimator)
-    scores = stored.model.score(matrix(stored, X[rows:]))
+    scores = stored.model.score(encoded(stored, X[rows:]))
     oracle.fit(X[:rows], y[:rows])
     if hasattr(oracle, "predict_proba"):
         assert_allclose(scores.probabilities, oracle.predict_proba(X[rows:]), rtol=0, atol=1e-9)

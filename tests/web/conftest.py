@@ -1,6 +1,6 @@
 import pytest
 
-from tests.server import Server
+from tests.support.server import Server
 from tests.web.samples import KEY, PREDICT_KEY
 
 

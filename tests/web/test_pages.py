@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.server import problem
+from tests.support.server import problem
 from tests.web.samples import KEY, PREDICT_KEY, SIZE, YES, awkward_rows
 
 CALLERS = {"nobody": "", "wrong": "Bearer wrong", "predictor": f"Bearer {PREDICT_KEY}"}

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from jurybox.registry.format import from_bytes, to_bytes
+from jurybox.description import Described, new_version
+from jurybox.registry.format import Record, Stored, from_bytes
 from jurybox.registry.registry import Registry
 from jurybox.settings import Settings
 from jurybox.web.drawing.plane import Plane
 from jurybox.web.drawing.solver import steps
 from jurybox.web.plots import PLOTS, PlotOptions
-from tests.server import problem
+from tests.support.server import problem
 from tests.web.samples import NO, PRICE, SIZE, TOWN, YES, awkward_rows, words
 
 
@@ -40,7 +41,7 @@ def shown(server, trained, plot, **options):
 
 
 def stored(server, trained):
-    return from_bytes(server.get(f"/models/{trained['model']}/download").content)
+    return Described.of(from_bytes(server.get(f"/models/{trained['model']}/download").content))
 
 
 @pytest.mark.parametrize(
@@ -77,10 +78,12 @@ def test_the_plane_is_scored_as_a_request_would_be(server, logistic):
 
 def test_steps_run_from_the_start_to_the_served_model(server, logistic, monkeypatch):
     version, scored, score = stored(server, logistic), [], Plane.score
-    monkeypatch.setattr(Plane, "score", lambda self, m: scored.append(m.scorer) or score(self, m))
+    monkeypatch.setattr(
+        Plane, "score", lambda self, m: scored.append(m.members[0].scorer) or score(self, m)
+    )
     steps(version, PlotOptions(x=PRICE, y=SIZE))
     assert not scored[0].weights.any()
-    np.testing.assert_array_equal(scored[-1].weights, version.model.scorer.weights)
+    np.testing.assert_array_equal(scored[-1].weights, version.model.members[0].scorer.weights)
 
 
 def test_a_vote_is_drawn_beside_its_members(server, vote):
@@ -134,11 +137,9 @@ def test_a_new_version_gets_its_own_plot(server):
 def test_a_model_with_no_record_of_its_training(server, logistic):
     """As an imported one is."""
     version = stored(server, logistic)
-    kept = ("classes", "features", "estimator", "warnings")
-    description = {key: version.description[key] for key in kept} | {"rows": 0}
-    bare = version.model_copy(update={"description": description, "sample": None})
+    bare = Stored(model=version.model, record=Record(rows=0, estimator={"type": "logistic"}))
     registry = Registry.open(Settings(registry=str(server.registry)))
-    registry.publish("web-bare", to_bytes(bare), description, "abc")
+    registry.publish("web-bare", new_version(bare), "abc")
     for plot in PLOTS:
         problem(get(server, {"model": "web-bare"}, plot), 404, "not_applicable")
     report = server.get("/models/web-bare/report").text
@@ -146,6 +147,9 @@ def test_a_model_with_no_record_of_its_training(server, logistic):
     assert "<figure" not in report
 
 
-def test_serving_loads_neither_matplotlib_nor_jinja():
-    code = "import sys, jurybox.api.app; print({'matplotlib', 'jinja2'} & set(sys.modules))"
+def test_serving_loads_nothing_that_only_draws_or_fits():
+    code = "import sys, jurybox.api.server, jurybox.api.app; "
+    code += (
+        "print({'matplotlib', 'jinja2', 'sklearn', 'polars', 'scipy.linalg'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

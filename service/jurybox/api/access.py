@@ -2,7 +2,7 @@
 
 import hmac
 import ipaddress
-import re
+from collections.abc import Callable
 from enum import IntEnum
 from urllib.parse import urlsplit
 
@@ -11,37 +11,42 @@ from jurybox.settings import Settings
 
 
 class Role(IntEnum):
-    NOBODY = 0
+    """Who a caller is. Each may do all that those before it may."""
+
+    ANYONE = 0
     PREDICTOR = 1
     ADMIN = 2
 
 
-# A route that is in neither list needs the full key.
-_OPEN = re.compile(
-    r"GET /(|health|ready|docs|openapi\.json|static/.*|models/[^/]+/report|v2/health/\w+)"
-    r"|(GET|POST) /ping"
-)
-_PREDICTING = re.compile(
-    r"POST /(predict|predict_proba|invocations|v2/models/.+/infer)"
-    r"|GET /(metrics|models/[^/]+|v2|v2/.*)"
-)
+_DECLARED: dict[object, Role] = {}
 
 
-def role_needed(method: str, path: str) -> Role:
-    line = f"{'GET' if method == 'HEAD' else method} {path}"
-    if _PREDICTING.fullmatch(line) and not path.startswith("/v2/health/"):
-        return Role.PREDICTOR
-    return Role.NOBODY if _OPEN.fullmatch(line) else Role.ADMIN
+def allow[Endpoint](role: Role) -> Callable[[Endpoint], Endpoint]:
+    """Declare the least role that may call a route."""
+
+    def declare(endpoint: Endpoint) -> Endpoint:
+        _DECLARED[endpoint] = role
+        return endpoint
+
+    return declare
+
+
+def declared_role(endpoint: object) -> Role | None:
+    """What `allow` declared for a route's function."""
+    return _DECLARED.get(endpoint)
 
 
 def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach that address or name."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost" or host.endswith(".localhost")
 
 
-class Guard:
+class AccessCheck:
+    """Tells a caller's role from the headers."""
+
     def __init__(self, settings: Settings) -> None:
         keys = {Role.PREDICTOR: settings.predict_key, Role.ADMIN: settings.api_key}
         self._keys = [(key.encode(), role) for role, key in keys.items() if key]
@@ -49,24 +54,24 @@ class Guard:
         self._hosts = {host.strip().lower() for host in settings.allowed_hosts.split(",")} - {""}
         self._last_good_host = b""
 
-    def admit(self, method: str, path: str, headers: dict[bytes, bytes]) -> Role:
+    def admit(self, needed: Role, headers: dict[bytes, bytes]) -> Role:
         """The caller's role, if it is enough for the route."""
         if self._keys:
             role = self._role_of(headers.get(b"authorization", b""))
-            if role is Role.ADMIN or role >= role_needed(method, path):
+            if role >= needed:
                 return role
             if role is Role.PREDICTOR:
                 raise Problem("forbidden", "The predict key may not do this. Use the full key.")
             raise Problem("unauthorized", "Send a valid key, as Authorization: Bearer KEY.")
         if (refusal := self._refusal(headers)) is None:
             return Role.ADMIN
-        if role_needed(method, path) is Role.NOBODY:
-            return Role.NOBODY
+        if needed is Role.ANYONE:
+            return Role.ANYONE
         raise Problem("forbidden", refusal)
 
     def _role_of(self, authorization: bytes) -> Role:
         scheme, _, given = authorization.partition(b" ")
-        found = Role.NOBODY
+        found = Role.ANYONE
         for key, role in self._keys:
             if hmac.compare_digest(given.strip(), key) and scheme.lower() == b"bearer":
                 found = role

@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-import importlib
+import inspect
 import os
 import signal
 from collections.abc import AsyncIterator
@@ -10,22 +10,21 @@ from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware.errors import ServerErrorMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from jurybox import __version__
 from jurybox.api import openapi, problems
-from jurybox.api.gateway import Gateway
 from jurybox.api.logs import logger
-from jurybox.api.meter import Meter
+from jurybox.api.middleware import RequestMiddleware
+from jurybox.api.prometheus import Counters
 from jurybox.api.routes import (
-    columns,
     health,
     mlflow,
     models,
@@ -37,18 +36,18 @@ from jurybox.api.routes import (
     vote_error,
 )
 from jurybox.api.state import Service
-from jurybox.jobs.board import Job
-from jurybox.jobs.process import ProcessPool
-from jurybox.jobs.queue import JobQueue
+from jurybox.processes.job_queue import JobQueue
+from jurybox.processes.job_records import Job
+from jurybox.processes.warm import ProcessPool
 from jurybox.registry.registry import Registry
 from jurybox.settings import SCRATCH, Settings
-from jurybox.web.gallery import Gallery
+from jurybox.web.plot_cache import PlotCache
 
-_DIRECT = [predicting.router, open_inference.router, mlflow.router]
 _ROUTERS = [
     training.router,
-    columns.router,
-    *_DIRECT,
+    predicting.router,
+    open_inference.router,
+    mlflow.router,
     vote_error.router,
     models.router,
     plots.router,
@@ -57,14 +56,40 @@ _ROUTERS = [
 ]
 
 
-def create_api(settings: Settings) -> FastAPI:
-    api = FastAPI(
+class App(FastAPI):
+    """FastAPI, with its own layers inside any middleware that is added, and not around it.
+
+    So the routes that `RequestMiddleware` calls directly are spared them, which is a tenth of the
+    time of a one-row prediction.
+    """
+
+    @override
+    def build_middleware_stack(self) -> ASGIApp:
+        added, self.user_middleware = self.user_middleware, []
+        own = super().build_middleware_stack()
+        assert isinstance(own, ServerErrorMiddleware)
+        stack, self.user_middleware = own.app, added  # RequestMiddleware answers for every failure.
+        for kind, arguments, options in reversed(added):
+            stack = kind(stack, *arguments, **options)
+        return stack
+
+    @override
+    @inspect.markcoroutinefunction
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Any:
+        if self.middleware_stack is None or scope["type"] != "http":
+            return super().__call__(scope, receive, send)
+        scope["app"] = self
+        return self.middleware_stack(scope, receive, send)
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """The application. Middleware that is added to it sees every route."""
+    api = App(
         title="jurybox",
         version=__version__,
         summary="One request turns the table you have into an evaluated, versioned classifier.",
         lifespan=partial(_lifespan, settings),
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,  # This and the page of documentation are routes like any other.
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys([HTTPException, RequestValidationError], problems.handle),
@@ -72,40 +97,30 @@ def create_api(settings: Settings) -> FastAPI:
     )
     for router in _ROUTERS:
         api.include_router(router)
+    api.add_middleware(RequestMiddleware, routes=api.routes, settings=settings)
     api.openapi = cache(partial(openapi.build, api))  # type: ignore[method-assign]
     return api
-
-
-def create_app() -> Gateway:
-    settings = Settings.from_environment()
-    api = create_api(settings)
-    # The gateway answers for every failure, so Starlette's own 500 page is taken off.
-    stack = api.build_middleware_stack()
-    assert isinstance(stack, ServerErrorMiddleware)
-    api.middleware_stack = stack.app
-    direct = [route for each in _DIRECT for route in each.routes if isinstance(route, APIRoute)]
-    return Gateway(api, direct, settings)
 
 
 @asynccontextmanager
 async def _lifespan(settings: Settings, api: FastAPI) -> AsyncIterator[dict[str, Any]]:
     scratch = Path(os.environ[SCRATCH])
-    registry, meter = Registry.open(settings), Meter(scratch)
+    registry, counters = Registry.open(settings), Counters(scratch)
 
     def finished(job: Job) -> None:
-        meter.count(("jobs", job.state))
-        told = job.model_dump(include={"id", "model", "state", "version"})
-        logger.info("job", extra={"fields": told | {"code": job.error and job.error.code}})
+        counters.count(("jobs", job.state))
+        fields = job.model_dump(include={"id", "model", "state", "version"})
+        logger.info("job", extra={"fields": fields | {"code": job.error and job.error.code}})
 
     jobs, batches = JobQueue(registry, settings, finished), ProcessPool(2, settings.max_memory)
-    gallery = Gallery(scratch / "plots", settings.max_memory)
-    service = Service(settings, registry, jobs, batches, gallery, meter, scratch)
+    plot_cache = PlotCache(scratch / "plots", settings.max_memory)
+    service = Service(settings, registry, jobs, batches, plot_cache, counters, scratch)
     _mark_when_stopping(service)
     _tune_memory()
     loop = asyncio.get_running_loop()
     loop.call_later(1, loop.run_in_executor, None, _load_file_readers)
     yield {"service": service}
-    await asyncio.gather(*map(asyncio.to_thread, (jobs.close, batches.close, gallery.close)))
+    await asyncio.gather(*map(asyncio.to_thread, (jobs.close, batches.close, plot_cache.close)))
 
 
 def _mark_when_stopping(service: Service) -> None:
@@ -130,5 +145,7 @@ def _tune_memory() -> None:
 
 def _load_file_readers() -> None:
     """After start-up, so that neither the first prediction nor the first file waits for polars."""
-    importlib.import_module("jurybox.tables.delimited")
+    import jurybox.features.decimal_marks
+    import jurybox.readers.delimited  # noqa: F401
+
     gc.freeze()

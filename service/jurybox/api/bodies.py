@@ -1,4 +1,4 @@
-"""Receiving a body within the limits: in memory if it is small, and on disk if not."""
+"""Bodies: a request's, received within the limits, and a reply's that is held in memory."""
 
 import asyncio
 import uuid
@@ -8,32 +8,33 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
-from fastapi import Request
+from fastapi import Request, Response
 from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from jurybox.api.state import service_of
+from jurybox.api.state import Service, service_of
 from jurybox.errors import Problem
-from jurybox.jobs.process import DISK_FULL, scratch_full
+from jurybox.operations.operation import to_json
 from jurybox.options import from_fields
+from jurybox.processes.warm import DISK_FULL, scratch_full
+from jurybox.readers.json_rows import parse_json
+from jurybox.readers.payload import Payload
 from jurybox.settings import variable
-from jurybox.tables.json_text import parse_json
-from jurybox.tables.payload import Payload
 
 SMALL = 1 << 20  # bytes; parsing more than this would hold up the worker's other requests
 _GZIP = b"\x1f\x8b\x08"
 
 
-async def receive_payload(request: Request) -> Payload:
-    """The caller must `discard` it."""
-    headers, limit = request.scope["header"], service_of(request).settings.max_body
+async def receive_payload(request: Request, service: Service) -> Payload:
+    """The body, in memory if it is small and on disk if not. The caller must `discard` it."""
+    headers, limit = request.scope["header"], service.settings.max_body
     fields = _query(request) if request.scope["query_string"] else []
     media_type, charset = headers.get(b"content-type", b""), None
     _check_declared(headers, limit, "max_body")
-    if b";" in media_type:
+    if media_type.find(b";") >= 0:
         media_type, parameters = parse_options_header(media_type)
         charset = parameters.get(b"charset", b"").decode("latin-1") or None
     try:
@@ -61,11 +62,13 @@ async def receive_options(request: Request) -> dict[str, Any]:
 
 
 def discard(payload: Payload) -> None:
+    """Remove the body from the disk, if it is there."""
     if isinstance(payload.body, Path):
         payload.body.unlink(missing_ok=True)
 
 
 def scratch_file(request: Request) -> Path:
+    """A name for a temporary file."""
     return service_of(request).scratch / uuid.uuid4().hex
 
 
@@ -198,3 +201,27 @@ async def _text(option: UploadFile) -> str:
     if (option.size or 0) > SMALL:
         raise _too_large("An option that is sent as a file", SMALL)
     return (await option.read()).decode(errors="replace")
+
+
+class Reply(Response):
+    """A Response made in a third of the time, since it need allow for nothing else."""
+
+    background = None
+
+    def __init__(
+        self, body: bytes, media_type: str, status: int = 200, headers: dict[str, str] | None = None
+    ) -> None:
+        self.body, self.status_code = body, status
+        self.raw_headers = [
+            (b"content-type", media_type.encode()),
+            (b"content-length", b"%d" % len(body)),
+        ]
+        if headers:
+            self.raw_headers += [
+                (name.lower().encode(), headers[name].encode()) for name in headers
+            ]
+
+
+def json_reply(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    """The value as JSON, without FastAPI's checks of what is known to be right."""
+    return Reply(to_json(value), "application/json", status, headers)

@@ -3,16 +3,19 @@
 import logging
 import traceback
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, override
 
 import orjson
 
-from jurybox.jobs.process import Crash
+from jurybox.processes.warm import Crash
 
 logger = logging.getLogger("jurybox")
 
 
 class JsonLines(logging.Formatter):
+    """A record's `fields` become keys of its line."""
+
+    @override
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC),
@@ -30,7 +33,7 @@ class JsonLines(logging.Formatter):
 CONFIGURATION: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"json": {"()": f"{__name__}.JsonLines"}},
+    "formatters": {"json": {"()": JsonLines}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"jurybox": {"level": "INFO"}, "uvicorn.error": {"level": "INFO"}},

@@ -8,7 +8,7 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel, TypeAdapter
 
-from jurybox.api.access import Role, role_needed
+from jurybox.api.access import Role, declared_role
 from jurybox.api.problems import InferenceError, InvocationError, ProblemDetails, manner_of
 from jurybox.api.schemas import WithRows
 
@@ -53,12 +53,19 @@ def _named(model: type[BaseModel] | None) -> str | None:
 
 
 def build(app: FastAPI) -> dict[str, Any]:
+    """The whole document."""
+    routes = list(iter_route_contexts(app.routes))
+    roles = {
+        (method, route.path): declared_role(route.endpoint)
+        for route in routes
+        for method in route.methods or ()
+    }
     document = get_openapi(
         title=app.title,
         version=app.version,
         summary=app.summary,
         description=app.description,
-        routes=list(iter_route_contexts(app.routes)),
+        routes=routes,
         separate_input_output_schemas=False,
     )
     kinds: list[Any] = [ProblemDetails, InferenceError, InvocationError, *_MODELS.values()]
@@ -71,7 +78,7 @@ def build(app: FastAPI) -> dict[str, Any]:
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             extra = operation.pop("x-jurybox", {})
-            _add_errors(operation, path, role_needed(method.upper(), path), extra)
+            _add_errors(operation, path, roles[method.upper(), path], extra)
             _add_inputs(operation, path, extra, schemas)
     document["components"] = {
         "schemas": dict(sorted(schemas.items())),
@@ -84,12 +91,14 @@ def _reference(name: str) -> dict[str, str]:
     return {"$ref": _REFERENCE.format(model=name)}
 
 
-def _add_errors(operation: dict[str, Any], path: str, role: Role, extra: dict[str, Any]) -> None:
+def _add_errors(
+    operation: dict[str, Any], path: str, role: Role | None, extra: dict[str, Any]
+) -> None:
     responses, statuses = operation["responses"], set(extra.get("statuses", ()))
     if "HTTPValidationError" in str(responses.get("422")):
         del responses["422"]
         statuses.add(422)
-    if role is not Role.NOBODY:
+    if role is not Role.ANYONE:
         operation["security"] = [{"key": []}, {}]  # no key is needed on loopback
         statuses |= {401, 403}
     for shape, status, media_type in (manner_of(path, each) for each in sorted(statuses)):

@@ -44,6 +44,8 @@ _MLFLOW_CODES = {
 
 
 class FieldError(TypedDict):
+    """One wrong option."""
+
     loc: list[str | int]
     msg: str
 
@@ -59,15 +61,20 @@ class ProblemDetails(TypedDict):
 
 
 class InferenceError(TypedDict):
+    """An error, as the Open Inference Protocol gives it."""
+
     error: str
 
 
 class InvocationError(TypedDict):
+    """An error, as MLflow gives it."""
+
     error_code: str
     message: str
 
 
 def status_of(code: Code) -> int:
+    """The HTTP status of an error with this code."""
     return _STATUSES.get(code, 422)
 
 
@@ -81,6 +88,7 @@ def manner_of(path: str, status: int) -> tuple[type, int, str]:
 
 
 def problem_response(problem: Problem, path: str) -> Response:
+    """The reply to a failed request on this path."""
     shape, status, media_type = manner_of(path, status_of(problem.code))
     body: dict[str, Any] = {
         "title": HTTPStatus(status).phrase,
@@ -113,4 +121,4 @@ async def handle(request: Request, error: Exception) -> Response:
         response = problem_response(Problem(code, detail), request.url.path)
         response.headers.update(error.headers or {})
         return response
-    raise error  # a Problem is answered by the gateway, like any other
+    raise error  # a Problem is answered by the middleware, like any other

@@ -13,13 +13,16 @@ from starlette.types import ASGIApp
 
 from jurybox.api import logs
 from jurybox.api.access import is_loopback
+from jurybox.api.connection import Protocol
 from jurybox.errors import Problem
-from jurybox.jobs.process import WarmProcess
+from jurybox.operations.demo import train_demo
+from jurybox.processes.warm import WarmProcess
 from jurybox.registry.registry import Registry
 from jurybox.settings import SCRATCH, Settings
 
 
 def serve(settings: Settings) -> None:
+    """Run the server until it is stopped."""
     # uvicorn raises SIGTERM again once it has stopped, which would skip the clean-up below. And
     # with no handler, a container's first process ignores the signal while it starts.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -28,18 +31,18 @@ def serve(settings: Settings) -> None:
     registry.names()  # so that a registry that cannot be read stops the start
     if settings.demo and not registry.history("iris").versions:
         process = WarmProcess(settings.max_memory)
-        process.call("jurybox.jobs.trainer:train_demo", settings)
+        process.call(train_demo, settings)
         process.stop()
     with tempfile.TemporaryDirectory(prefix="jurybox-") as scratch:
         os.environ.update(settings.environment() | {SCRATCH: scratch})
         uvicorn.run(
-            f"{__name__}:_worker",
+            f"{__name__}:{_worker.__name__}",  # uvicorn takes an app for workers only by name.
             factory=True,
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
             lifespan="on",
-            http="jurybox.api.wire:Protocol",
+            http=Protocol,
             ws="none",
             log_config=logs.CONFIGURATION,
             access_log=False,
@@ -56,7 +59,7 @@ def _worker() -> ASGIApp:
     from jurybox.api.app import create_app  # which the workers' parent need not load
 
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    return create_app()
+    return create_app(Settings.from_environment())
 
 
 def _stop_with_parent() -> None:

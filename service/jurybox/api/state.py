@@ -1,32 +1,33 @@
 """What one server worker holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from fastapi import Request
 
-from jurybox.api.convoy import Convoy
-from jurybox.api.meter import Meter
-from jurybox.jobs.process import ProcessPool
-from jurybox.jobs.queue import JobQueue
+from jurybox.api.prometheus import Counters
+from jurybox.processes.job_queue import JobQueue
+from jurybox.processes.warm import ProcessPool
 from jurybox.registry.registry import Registry
 from jurybox.settings import Settings
-from jurybox.web.gallery import Gallery
+from jurybox.web.plot_cache import PlotCache
 
 
 @dataclass
 class Service:
+    """The parts that routes use."""
+
     settings: Settings
     registry: Registry
     jobs: JobQueue
     batches: ProcessPool  # for bodies too large to parse beside other requests
-    gallery: Gallery
-    meter: Meter
+    plot_cache: PlotCache
+    counters: Counters
     scratch: Path  # shared by this server's workers, and removed when it stops
-    convoy: Convoy = field(default_factory=Convoy)
     is_stopping: bool = False
 
 
 def service_of(request: Request) -> Service:
+    """The state of the worker that has the request."""
     service: Service = request.scope["state"]["service"]
     return service

@@ -43,6 +43,7 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 
 
 def main() -> None:
+    """Run a command, and turn a failure into a message and an exit status."""
     # Cores go to whole fits and to workers. Set before numpy loads, these keep each library from
     # starting a thread for every core of the host, and results from depending on their number.
     for library in ("OMP", "OPENBLAS", "MKL"):

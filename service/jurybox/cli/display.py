@@ -14,6 +14,7 @@ def printable(text: str) -> str:
 
 
 def show(text: str) -> None:
+    """Print a line of the command's result."""
     print(printable(text), flush=True)
 
 
@@ -23,6 +24,7 @@ def tell(text: str) -> None:
 
 
 def show_json(value: Any) -> None:
+    """Print a value as the server would send it."""
     from jurybox.operations.operation import to_json
 
     sys.stdout.buffer.write(printable(to_json(value).decode()).encode() + b"\n")
@@ -30,6 +32,7 @@ def show_json(value: Any) -> None:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print rows in aligned columns."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -46,4 +49,5 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def figure(value: float | None) -> str:
+    """A score to four places, or a dash where it is undefined."""
     return "-" if value is None else f"{value:.4f}"

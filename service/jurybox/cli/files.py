@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from jurybox.errors import Problem
+from jurybox.readers.payload import Payload
+from jurybox.readers.table import Table
 from jurybox.settings import Settings
-from jurybox.tables.payload import Payload
-from jurybox.tables.table import Table
 
 STANDARD = Path("-")
 

@@ -16,20 +16,20 @@ def import_model(
         str | None, options.option("Point this alias at the version: production, or v1.")
     ] = None,
     no_pickle: Annotated[
-        bool, typer.Option("--no-pickle", help="Take only a jurybox file, which runs no code.")
+        bool, typer.Option("--no-pickle", help="Take only a jurybox file.")
     ] = False,
     registry: options.RegistryOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
     """Publish a scikit-learn classifier, or a file from another jurybox, as a version.
 
-    Loading a scikit-learn file runs the code in it, so import only files that you trust.
+    A scikit-learn file is checked with scikit-learn itself, so import only files that you trust.
     """
     from jurybox.cli.summary import show_summary
     from jurybox.errors import Problem
-    from jurybox.jobs.board import Job
-    from jurybox.operations.catalogue import describe
+    from jurybox.operations.catalogue import describe_version
     from jurybox.options import PredictOptions, validated
+    from jurybox.processes.job_records import Job
     from jurybox.registry.registry import Registry
     from jurybox.settings import Settings
 
@@ -43,9 +43,9 @@ def import_model(
     from jurybox.importing.files import read_model  # slow to load, so after mistakes are told
 
     imported = read_model(data, may_unpickle=not no_pickle)
-    entry = store.publish(name, imported.data, imported.description, Job.new(name).id)
+    entry = store.publish(name, imported.version, Job.new(name).id)
     if alias is not None:
         store.move_alias(name, alias, entry.version)
-    (show_json if as_json else show_summary)(describe(store, name, entry.version))
+    (show_json if as_json else show_summary)(describe_version(store, name, entry.version))
     for note in imported.notes:
         tell(f"Warning: {note}")

@@ -44,10 +44,8 @@ def predict(
     from jurybox.cli.display import tell
     from jurybox.cli.files import payload_of, read_ahead, refuse_overwriting, whole_or_nothing
     from jurybox.cli.writers import writer_for
-    from jurybox.operations import predict as operation
-    from jurybox.operations.explain import can_explain
-    from jurybox.operations.operation import Tally
-    from jurybox.operations.prediction import Prediction
+    from jurybox.operations import prediction as operation
+    from jurybox.operations.operation import Counts
     from jurybox.operations.prediction_table import prediction_frame
     from jurybox.options import PredictOptions
     from jurybox.registry.registry import Registry
@@ -58,16 +56,16 @@ def predict(
     write = writer_for(output)
     refuse_overwriting(file, output)
     with payload_of(file, options.as_fields(arguments, PredictOptions.model_fields)) as payload:
-        query = Prediction(probabilities).read(payload, settings)
+        query = operation.Prediction(probabilities).read(payload, settings)
         found = Registry.open(settings).load(query.model, query.version)
-        tally, given = Tally(found.name), query.options
+        counts, given = Counts(found.name), query.options
         pieces = operation.predict(
-            found.stored.model, read_ahead(query.tables), tally, given.bad_rows != "error"
+            found.stored.model, read_ahead(query.tables), counts, given.bad_rows != "error"
         )
         frames = (prediction_frame(last := piece, given, probabilities) for piece in pieces)
         with whole_or_nothing(output) as destination:
             write(frames, destination)
-    for warning in operation.warnings_of(tally, last.table):
+    for warning in operation.warnings_of(counts, last.table):
         tell(f"Warning: {warning['message']}")
-    if given.explain and not can_explain(last):
+    if given.explain and not (last.model.voters or last.model.can_explain):
         tell("Warning: This kind of model gives no explanation.")

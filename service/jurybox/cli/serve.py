@@ -40,7 +40,7 @@ def openapi() -> None:
     """Print the OpenAPI document."""
     import json
 
-    from jurybox.api.app import create_api
+    from jurybox.api.app import create_app
     from jurybox.settings import Settings
 
-    print(json.dumps(create_api(Settings()).openapi(), indent=2, ensure_ascii=False))
+    print(json.dumps(create_app(Settings()).openapi(), indent=2, ensure_ascii=False))

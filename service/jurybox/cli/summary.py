@@ -9,6 +9,7 @@ from jurybox.operations.catalogue import ModelDescription
 
 
 def show_summary(version: ModelDescription) -> None:
+    """Print what the version is, its scores and its warnings."""
     rows = f", fitted to {version['rows']:,} rows" if version["rows"] else ""
     show(f"{version['model']}, version {version['version']}: {version['estimator']['type']}{rows}")
     show(f"Classes: {listed(version['classes'])}")

@@ -59,22 +59,22 @@ def train(
     from jurybox.cli.files import payload_of
     from jurybox.cli.progress import progress_bar
     from jurybox.cli.summary import show_summary
-    from jurybox.jobs.board import Job
-    from jurybox.operations.catalogue import describe
-    from jurybox.operations.train import heading_of, request_for
+    from jurybox.operations.catalogue import describe_version
+    from jurybox.operations.training import check_training, request_for
     from jurybox.options import TrainOptions
+    from jurybox.processes.job_records import Job
     from jurybox.registry.registry import Registry
     from jurybox.settings import Settings
+    from jurybox.training.request import load_learners, run
 
     settings = Settings.from_environment(registry=registry)
     models = Registry.open(settings)
     models.require_writable()
     with payload_of(file, options.as_fields(arguments, TrainOptions.model_fields)) as payload:
-        heading = heading_of(payload, settings)
-        request = request_for(payload, heading, models)
-        from jurybox.jobs.trainer import run  # slow to load, so after mistakes are told
-
+        wanted = check_training(payload, settings)
+        request = request_for(payload, wanted, models)
+        load_learners()  # This is slow, so mistakes are told first. It must precede the bar.
         with progress_bar() as report:
-            data, description = run(request, settings, report)
-    entry = models.publish(heading.model, data, description, Job.new(heading.model).id)
-    (show_json if as_json else show_summary)(describe(models, heading.model, entry.version))
+            version = run(request, settings, report)
+    entry = models.publish(wanted.model, version, Job.new(wanted.model).id)
+    (show_json if as_json else show_summary)(describe_version(models, wanted.model, entry.version))

@@ -17,6 +17,7 @@ Frames = Iterator[pl.DataFrame]
 
 
 def writer_for(path: Path) -> Callable[[Frames, BinaryIO], None]:
+    """The function that writes the format that the path's ending names."""
     if (suffix := path.suffix.lower()) not in ("", ".csv", ".parquet"):
         raise Problem("invalid_option", "The output's name must end in .csv or .parquet.")
     return _write_parquet if suffix == ".parquet" else _write_csv

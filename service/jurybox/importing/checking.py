@@ -1,71 +1,80 @@
 """Comparing an imported model with its original, on made-up rows."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+import sklearn
 
-from jurybox.arrays import Floats, Mask
-from jurybox.importing.classifiers import Converted
+from jurybox.checked import Floats, Mask
+from jurybox.features.schema import LARGEST
+from jurybox.features.transforms import transformed
+from jurybox.importing.classifiers import Converted, release, saved_by
 from jurybox.importing.preparation import refuse
-from jurybox.options import Reading
-from jurybox.scoring.model import Model
+from jurybox.importing.stand_ins import rebuilt
+from jurybox.model import Member, Model
 from jurybox.scoring.neighbours import Neighbours
 from jurybox.scoring.scores import Scores
 from jurybox.scoring.trees import Trees
-from jurybox.tables.encoding import LARGEST, encode
-from jurybox.tables.table import MatrixTable
 
 TOLERANCE = 1e-9
 _ROWS = 2000
 
 
 def check(original: Any, model: Model, parts: list[Converted]) -> list[str]:
-    """Refuse a model that answers otherwise than the original. Gives what the user should know."""
-    generator = np.random.default_rng(0)
+    """Refuse a model that answers otherwise than the original. Gives what the user should know.
+
+    Only the release of scikit-learn that saved a model is sure to give its answers. The layouts of
+    earlier releases no longer change, and the tests hold files of theirs.
+    """
+    saved, installed = saved_by(original), sklearn.__version__
+    if release(saved) > release(installed):
+        reason = f"it is from scikit-learn {saved}, and {installed} is installed. Upgrade that"
+        refuse("", original, reason)
+    generator, notes = np.random.default_rng(0), []
     rows = np.vstack([_rows(part, -(-_ROWS // len(parts)), generator) for part in parts])
-    if model.inputs.features[0].median is not None:
+    if model.takes_gaps:
         rows[::10][generator.random(rows[::10].shape) < 0.3] = np.nan
-    scores = model.score(encode(model.inputs, MatrixTable(rows, Reading())).matrix)
-
-    excused, close = np.zeros(len(rows), bool), _is_close_call(scores)
-    for part, own in zip(parts, scores.members or [scores], strict=True):
-        name, estimator = part.step.name, part.step.estimator
-        prepared = part.step.before.transform(rows)
-        gaps = np.abs(estimator.predict_proba(prepared) - own.probabilities).max(axis=1)
-        if isinstance(part.scorer, Neighbours):
-            tied = (gaps > TOLERANCE) & _has_tied_neighbours(estimator, prepared)
-            gaps[tied], excused = 0, excused | tied
-        _require_agreement(name, estimator, gaps)
-        close |= _is_close_call(own)
-
-    if hasattr(original, "predict_proba"):
-        gaps = np.abs(original.predict_proba(rows.copy()) - scores.probabilities).max(axis=1)
-        _require_agreement("", original, gaps[~excused])
-    differs = original.predict(rows.copy()) != original.classes_[scores.winners]
-    if count := (differs & ~excused & ~close).sum():
-        refuse("", original, f"its copy gives another class in {count:,} of {len(rows):,} rows")
-    if count := excused.sum():
-        return [
-            f"In {count:,} of {len(rows):,} made-up rows, equally near neighbours give other "
+    tied = np.any([_rests_on_a_tie(member, rows) for member in model.members], axis=0)
+    if count := tied.sum():
+        notes.append(
+            f"In {count:,} of {len(rows):,} made-up rows, equally near neighbours can give other "
             "probabilities: jurybox takes the earlier training row, and scikit-learn any."
-        ]
-    return []
+        )
+    if release(saved) < release(installed):
+        notes.append(
+            f"The file is from scikit-learn {saved}, and {installed} is installed. Its stored "
+            "numbers were copied, but there was no original to compare the copy's answers with."
+        )
+    elif not tied.all():
+        # Made-up rows have no column names, of which every step would complain.
+        with warnings.catch_warnings(action="ignore"):
+            _compare(rebuilt(original), model, rows[~tied])
+    return notes
 
 
-def _require_agreement(name: str, estimator: Any, gaps: Floats) -> None:
-    if not (worst := gaps.max(initial=0)) <= TOLERANCE:
-        refuse(name, estimator, f"its copy's probabilities differ from its own by {worst:.1e}")
+def _compare(original: Any, model: Model, rows: Floats) -> None:
+    scores = model.score(rows)
+    if hasattr(original, "predict_proba"):
+        gap = np.abs(original.predict_proba(rows.copy()) - scores.probabilities).max()
+        if not gap <= TOLERANCE:
+            refuse("", original, f"its copy's probabilities differ from its own by {gap:.1e}")
+    close = np.any([_is_close_call(each) for each in (scores, *scores.members)], axis=0)
+    differs = original.predict(rows.copy()) != original.classes_[scores.winners]
+    if count := (differs & ~close).sum():
+        refuse("", original, f"its copy gives another class in {count:,} of {len(rows):,} rows")
 
 
 def _rows(part: Converted, count: int, generator: np.random.Generator) -> Floats:
     """Rows where a fault would show: at every scale, among neighbours, and right at the splits."""
-    before, scorer = part.step.before, part.scorer
+    before, scorer = part.step.before, part.member.scorer
     noise = generator.normal(size=(count, len(before.center)))
-    rows: Floats = before.center + before.scale * noise * 10 ** generator.uniform(-3, 2, (count, 1))
+    scaled = noise * 10 ** generator.uniform(-3, 2, (count, 1))
     if isinstance(scorer, Neighbours):
         near = scorer.rows[generator.integers(len(scorer.rows), size=count)]
-        rows = near + 0.3 * noise * scorer.rows.std(axis=0)
-    elif isinstance(scorer, Trees):
+        scaled = near + 0.3 * noise * scorer.rows.std(axis=0)
+    rows: Floats = before.center + before.scale * scaled
+    if isinstance(scorer, Trees):
         # A split of the missing from the rest lies beyond any value.
         columns = np.where(np.abs(scorer.thresholds) < LARGEST, scorer.columns, -1)
         for column in np.unique(columns[columns >= 0]):
@@ -80,9 +89,14 @@ def _is_close_call(scores: Scores) -> Mask:
     return best[:, -1] - best[:, -2] <= 2 * TOLERANCE
 
 
-def _has_tied_neighbours(estimator: Any, prepared: Floats) -> Mask:
-    """Whether the last neighbour to count is as near as the first not to."""
-    count = min(estimator.n_neighbors + 1, estimator.n_samples_fit_)
-    distances = estimator.kneighbors(prepared, count)[0]
-    tied: Mask = np.isclose(distances[:, -1], distances[:, estimator.n_neighbors - 1], 1e-7, 0)
-    return tied
+def _rests_on_a_tie(member: Member, rows: Floats) -> Mask:
+    """Whether the answer changes when ties between neighbours go to the first class or the last."""
+    if not isinstance(scorer := member.scorer, Neighbours):
+        return np.zeros(len(rows), bool)
+    matrix, by_class, answers = transformed(member.transforms, rows), np.argsort(scorer.labels), []
+    for order in (by_class, by_class[::-1]):
+        fields = {name: getattr(scorer, name) for name in Neighbours.model_fields}
+        fields |= {name: fields[name][order] for name in ("rows", "labels", "weights")}
+        answers.append(Neighbours(**fields).score(matrix).probabilities)
+    changes: Mask = np.abs(answers[0] - answers[1]).max(axis=1) > TOLERANCE
+    return changes

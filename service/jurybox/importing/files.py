@@ -1,60 +1,47 @@
 """Reading a file to import: jurybox's own, or a pickle of scikit-learn's."""
 
-import io
-import warnings
 from typing import NamedTuple
 
-import joblib
 from pydantic import ValidationError
-from sklearn.exceptions import InconsistentVersionWarning, NotFittedError
 
-from jurybox.description import Description
+from jurybox.description import new_version
 from jurybox.errors import Problem
+from jurybox.importing import stand_ins
 from jurybox.importing.conversion import from_scikit_learn
 from jurybox.importing.preparation import refuse
-from jurybox.registry.format import claims_to_be_ours, from_bytes, to_bytes
+from jurybox.registry.format import NewVersion, claims_to_be_ours, from_bytes
 
 
 class Imported(NamedTuple):
-    data: bytes  # a version's file
-    description: Description
+    """A version to publish, and what the user should know of it."""
+
+    version: NewVersion
     notes: list[str]
 
 
 def read_model(data: bytes, may_unpickle: bool = True) -> Imported:
-    """Unpickling runs the file's code, so what claims to be a jurybox file is never unpickled."""
+    """What claims to be a jurybox file is read only as one."""
     if claims_to_be_ours(data) or not may_unpickle:
-        return Imported(data, from_bytes(data).description, [])
+        return Imported(new_version(from_bytes(data), data), [])
     if data.startswith(b"PK\x03\x04"):  # as MLflow saves scikit-learn's models
         raise Problem(
             "unreadable_file",
             "This is a zip archive, such as a skops file. Load the model, save it with "
             "joblib.dump, and import that file.",
         )
-    with warnings.catch_warnings(record=True) as caught:
-        # Made-up rows have no column names, of which every step would complain.
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("always", InconsistentVersionWarning)
-        try:
-            original = joblib.load(io.BytesIO(data))
-        except Exception as error:
-            raise Problem(
-                "unreadable_file", f"The file cannot be loaded by joblib: {_cause(error)}."
-            ) from None
-        try:
-            stored, notes = from_scikit_learn(original)
-        except Problem:
-            raise
-        except NotFittedError:
-            refuse("", original, "it has not been fitted")
-        except Exception as error:  # a pickle may hold anything, in any release's layout
-            refuse("", original, _cause(error))
-    if caught:
-        notes.append(
-            f"The file is from scikit-learn {vars(caught[0].message)['original_sklearn_version']}, "
-            f"and was checked as {stored.made_with['scikit-learn']} reads it."
-        )
-    return Imported(to_bytes(stored), stored.description, notes)
+    try:
+        original = stand_ins.load(data)
+    except Exception as error:  # Each decompressor has errors of its own.
+        raise Problem(
+            "unreadable_file", f"The file cannot be loaded as a joblib file: {_cause(error)}."
+        ) from None
+    try:
+        stored, notes = from_scikit_learn(original)
+    except Problem:
+        raise
+    except Exception as error:  # A pickle may hold anything, in any release's layout.
+        refuse("", original, _cause(error))
+    return Imported(new_version(stored), notes)
 
 
 def _cause(error: Exception) -> str:

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from jurybox.arrays import Floats, Ints
-from jurybox.description import Coefficient, Fit, Notice
-from jurybox.estimators import ClassWeight
-from jurybox.learners.passes import moments
-from jurybox.options import Label
-from jurybox.scoring.vote import MemberScorer
-from jurybox.tables.labels import class_named
-from jurybox.tables.schema import Schema
+from jurybox.checked import Floats, Ints
+from jurybox.compiled import compiled
+from jurybox.description import Results
+from jurybox.errors import Notice
+from jurybox.features.levels import Label, class_named
+from jurybox.features.schema import Schema
+from jurybox.features.transforms import Layout, Transform
+from jurybox.members import ClassWeight
+from jurybox.scoring.scores import Scorer
 
 
 def in_parts[Result](
@@ -41,8 +42,9 @@ class Rows:
     """Some rows of a matrix, by index, so that a fold costs no copy of a large table."""
 
     schema: Schema
+    layout: Layout
     classes: Sequence[Label]
-    matrix: Floats  # with no missing values
+    matrix: Floats  # as the member's transforms made it
     indices: Ints
     labels: Ints  # one for each of `indices`, as are the weights
     weights: Floats
@@ -52,6 +54,7 @@ class Rows:
         return len(self.indices)
 
     def take(self, chosen: Ints) -> Rows:
+        """Some of these rows, by their place among them."""
         labels, weights = self.labels[chosen], self.weights[chosen]
         return replace(self, indices=self.indices[chosen], labels=labels, weights=weights)
 
@@ -71,9 +74,9 @@ class Rows:
     def scaling(self) -> tuple[Floats, Floats]:
         """Each number's weighted mean and standard deviation; 1 where it is constant."""
         # With d = x − x₀, mean = x₀ + E[d] and variance = E[d²] − E[d]², which keeps the digits.
-        origin = self.matrix[self.indices[0], : self.schema.numbers].copy()
+        origin = self.matrix[self.indices[0], : self.layout.numbers].copy()
         sums = in_parts(
-            lambda part: moments(self.matrix, self.indices[part], self.weights[part], origin),
+            lambda part: _moments(self.matrix, self.indices[part], self.weights[part], origin),
             len(self),
             len(origin),
             self.threads,
@@ -84,7 +87,7 @@ class Rows:
 
     def expanded(self, center: Floats, scale: Floats, dtype: type[Any]) -> Any:
         """Scaled numbers and one-hot levels for scikit-learn: sparse if that would be large."""
-        numbers, width = self.schema.numbers, self.schema.width
+        numbers, width = self.layout.numbers, self.layout.terms
         scaled = np.empty((len(self), numbers), dtype)
         for start in range(0, len(self), 8192):
             block = self.matrix[self.indices[start : start + 8192], :numbers]
@@ -102,10 +105,31 @@ class Rows:
 
 @dataclass
 class Fitted:
-    scorer: MemberScorer
+    """What a learner returns."""
+
+    scorer: Scorer
+    transforms: list[Transform] = field(default_factory=list)  # to follow those that made the rows
     filled: dict[str, Any] = field(default_factory=dict)  # the defaults that depend on the rows
     notices: list[Notice] = field(default_factory=list)
-    fit: Fit | None = None
-    coefficients: list[Coefficient] | None = None
-    coefficients_note: str | None = None
-    curvature: Any = None  # a logistic fit's last Hessian, for a neighbouring fit to start with
+    results: Results = field(default_factory=Results)  # what it adds to a lone estimator's reply
+    memo: Any = None  # whatever helps a neighbouring fit of the same learner to start
+
+
+# It takes the options, the rows, whether the fit is the one to be served, and a neighbouring fit.
+type Learner = Callable[[Any, Rows, bool, Fitted | None], Fitted]
+
+
+@compiled("f8[:, ::1](f8[:, ::1], i8[::1], f8[::1], f8[::1])")
+def _moments(matrix: Floats, indices: Ints, weights: Floats, origin: Floats) -> Floats:
+    """Σ w·d and Σ w·d² for each number, where d = x − origin."""
+    first, second = np.zeros(len(origin)), np.zeros(len(origin))
+    for at in range(len(indices)):
+        row, weight = np.uint64(indices[at]), weights[at]
+        for column in range(len(origin)):
+            offset = matrix[row, column] - origin[column]
+            first[column] += weight * offset
+            second[column] += weight * offset * offset
+    sums = np.empty((2, len(origin)))
+    for column in range(len(origin)):
+        sums[0, column], sums[1, column] = first[column], second[column]
+    return sums

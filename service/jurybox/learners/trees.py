@@ -7,16 +7,17 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from jurybox.arrays import Floats, Ints
-from jurybox.estimators import Forest, Tree
+from jurybox.checked import Floats, Ints
+from jurybox.features.transforms import Layout
 from jurybox.learners.rows import Fitted, Rows
+from jurybox.members import Forest, Tree
 from jurybox.scoring.trees import LEAF, Trees
-from jurybox.tables.schema import Schema
 
 _FLOAT32_ROUNDING = 6.1e-8
 
 
-def fit_trees(options: Tree | Forest, rows: Rows) -> Fitted:
+def fit_trees(options: Tree | Forest, rows: Rows, final: bool, near: Fitted | None) -> Fitted:
+    """Grow a tree or a forest, with its thresholds in the units of the matrix."""
     shared = options.model_dump(
         include={"max_depth", "criterion", "min_samples_leaf", "random_state"}
     )
@@ -36,7 +37,8 @@ def fit_trees(options: Tree | Forest, rows: Rows) -> Fitted:
         margin = relative[terms] * np.abs(thresholds) + absolute[terms]
         return np.asarray(center[terms] + scale[terms] * (thresholds + margin))
 
-    return Fitted(plain_trees(getattr(model, "estimators_", [model]), rows.schema, in_user_units))
+    grown = [each.tree_ for each in getattr(model, "estimators_", [model])]
+    return Fitted(plain_trees(grown, rows.layout, in_user_units))
 
 
 def _for_float32(rows: Rows) -> tuple[Floats, Floats, Floats, Floats]:
@@ -45,7 +47,7 @@ def _for_float32(rows: Rows) -> tuple[Floats, Floats, Floats, Floats]:
     scikit-learn splits in float32, which cannot tell 1e7 from 1e7 + 0.1, and it ignores gaps under
     1e-7. So a column is moved up to 0, and scaled by a power of two until its gaps are large.
     """
-    sample = rows.matrix[rows.indices[:: 1 + len(rows) // 2000], : rows.schema.numbers]
+    sample = rows.matrix[rows.indices[:: 1 + len(rows) // 2000], : rows.layout.numbers]
     center = np.clip(0, sample.min(axis=0), sample.max(axis=0))
     largest = np.maximum(np.abs(sample - center).max(axis=0), rows.scaling[1])
     scale = 2.0 ** (np.ceil(np.log2(largest)) - 64)
@@ -62,26 +64,26 @@ def _for_float32(rows: Rows) -> tuple[Floats, Floats, Floats, Floats]:
 
 
 def plain_trees(
-    trees: Sequence[Any], schema: Schema, in_user_units: Callable[[Ints, Floats], Floats]
+    parts: Sequence[Any], layout: Layout, in_user_units: Callable[[Ints, Floats], Floats]
 ) -> Trees:
-    """scikit-learn's fitted trees, over a schema's terms, as one scorer."""
-    parts = [tree.tree_ for tree in trees]
+    """scikit-learn's `tree_` structures, grown over a layout's terms, as one scorer."""
     sizes = [part.node_count for part in parts]
     roots = np.cumsum([0, *sizes[:-1]])
     terms = np.concatenate([part.feature for part in parts])
     is_leaf = terms < 0
-    is_number = ~is_leaf & (terms < schema.numbers)
+    is_number = ~is_leaf & (terms < layout.numbers)
 
     thresholds = terms.astype(np.float64)  # a split on a one-hot column asks for that term
     given = np.concatenate([part.threshold for part in parts])
     thresholds[is_number] = in_user_units(terms[is_number], given[is_number])
-    columns = np.repeat(np.arange(len(schema.spans)), [len(span) for span in schema.spans.values()])
+    columns = np.repeat(np.arange(len(layout.sizes)), layout.sizes)
 
     children = np.concatenate([np.c_[part.children_left, part.children_right] for part in parts])
     children += np.repeat(roots, sizes)[:, None]
     children[is_leaf] = np.arange(is_leaf.sum())[:, None]
     leaves = np.concatenate([part.value[part.feature < 0, 0] for part in parts])
     return Trees(
+        numbers=layout.numbers,
         roots=roots,
         columns=np.where(is_leaf, LEAF, columns[np.maximum(terms, 0)]),
         thresholds=thresholds,

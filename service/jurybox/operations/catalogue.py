@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
-from jurybox.description import Description
+from jurybox.description import Description, describe
 from jurybox.errors import Problem
 from jurybox.registry.history import History, Published
 from jurybox.registry.registry import Registry, Version
@@ -20,6 +20,8 @@ class ModelDescription(Description):
 
 
 class VersionSummary(TypedDict):
+    """One version, as a list shows it."""
+
     version: int
     created: str
     aliases: list[str]
@@ -29,12 +31,16 @@ class VersionSummary(TypedDict):
 
 
 class AliasMove(TypedDict):
+    """One move of an alias. A null version means that the alias was removed."""
+
     time: str
     alias: str
     version: int | None
 
 
 class VersionList(TypedDict):
+    """A model's versions and aliases. `served` is the version used when none is named."""
+
     model: str
     served: int
     aliases: dict[str, int]
@@ -56,12 +62,13 @@ class ModelSummary(TypedDict):
     error: NotRequired[str]
 
 
-def describe(registry: Registry, name: str, version: int | str | None) -> ModelDescription:
+def describe_version(registry: Registry, name: str, version: int | str | None) -> ModelDescription:
+    """The reply to /train, and to GET /models/{model}."""
     found = registry.load(name, version)
     return {
         "model": name,
         "version": found.number,
-        **found.stored.description,
+        **describe(found.stored.model, found.stored.record),
         "created": found.entry.time,
         "aliases": registry.history(name).aliases_of(found.number),
         "columns": found.stored.model.inputs.columns,
@@ -73,7 +80,7 @@ def interface(version: Version) -> dict[str, Any]:
     """What a client needs in order to predict, with no level that may be one row's own."""
     model, example = version.stored.model, example_request(version)
     for feature in model.inputs.features:
-        if feature.open_ended and not feature.pooled:
+        if feature.open_ended and not feature.rare_levels:
             example["X"][0][feature.name] = None
     return {
         "model": version.name,
@@ -91,6 +98,7 @@ def example_request(version: Version) -> dict[str, Any]:
 
 
 def list_models(registry: Registry) -> list[ModelSummary]:
+    """Each model that has a version, or whose log is damaged."""
     models = []
     for name, history in registry.histories().items():
         if isinstance(history, Problem):
@@ -112,6 +120,7 @@ def list_models(registry: Registry) -> list[ModelSummary]:
 
 
 def list_versions(registry: Registry, name: str) -> VersionList:
+    """The versions, oldest first, and how the aliases have moved."""
     history = registry.history(name)
     return VersionList(
         model=name,

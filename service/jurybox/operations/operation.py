@@ -2,22 +2,25 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import orjson
 
+from jurybox.readers.payload import Payload
+from jurybox.readers.table import Table
 from jurybox.registry.registry import Registry, Version
 from jurybox.settings import Settings
-from jurybox.tables.payload import Payload
-from jurybox.tables.table import Table
 
+JSON = "application/json"
 Write = Callable[[bytes], object]
 
 
 @dataclass(slots=True)
 class Query:
+    """What an operation has read of its request."""
+
     model: str
     version: int | str | None
     tables: Iterable[Table]  # read only as they are asked for
@@ -25,7 +28,7 @@ class Query:
 
 
 @dataclass(slots=True)
-class Tally:
+class Counts:
     """What was predicted, for the metrics and the reply's warnings."""
 
     model: str
@@ -33,29 +36,31 @@ class Tally:
     classes: dict[Any, int] = field(default_factory=dict)
     missing: dict[str, int] = field(default_factory=dict)  # by column
     unseen: dict[str, int] = field(default_factory=dict)
+    new_levels: dict[str, set[str]] = field(default_factory=dict)  # two at most, by column
     bad_rows: int = 0
 
 
 @dataclass(slots=True)
 class Answer:
-    media_type: str = "application/json"
-    tally: Tally | None = None
+    """What is known of a reply, once its body is written."""
+
+    media_type: str = JSON
+    counts: Counts | None = None
     headers: dict[str, str] | None = None
 
 
 class Operation(Protocol):
     """Two steps, so that a server can fetch the version in between without blocking."""
 
-    def read(self, payload: Payload, settings: Settings) -> Query: ...
+    def read(self, payload: Payload, settings: Settings) -> Query:
+        """Check the options, and find which version is wanted."""
 
-    def answer(self, version: Version, query: Query, write: Write) -> Answer: ...
-
-
-def to_json(value: Any) -> bytes:
-    """Strict JSON: NaN is written as null."""
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+    def answer(self, version: Version, query: Query, write: Write) -> Answer:
+        """Score the rows, and write the reply's body."""
 
 
+# This is strict JSON, in which NaN is written as null.
+to_json: Callable[[Any], bytes] = partial(orjson.dumps, option=orjson.OPT_SERIALIZE_NUMPY)
 registry_of = cache(Registry.open)
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from jurybox.operations.explain import can_explain, log_odds_parts
-from jurybox.operations.predict import Predicted
+from jurybox.features.schema import NEW_LEVEL
+from jurybox.operations.prediction import Predicted
 from jurybox.options import PredictOptions
-from jurybox.tables.text import spelling
+from jurybox.readers.cells import spelling
 
 # A spreadsheet takes a cell that starts so for a formula, unless it is a number or a sign. It may
 # also split a line at semicolons or tabs, whatever the quotes.
@@ -20,6 +20,7 @@ _NUMBER = r"^[-+]$|^\s*[-+]?[0-9]+([.,][0-9]+)*([eE][-+]?[0-9]+)?\s*$"
 def prediction_frame(
     predicted: Predicted, options: PredictOptions, probabilities: bool
 ) -> pl.DataFrame:
+    """The kept columns, the prediction and what was asked for with it, and each row's warning."""
     model, scores = predicted.model, predicted.scores
     classes = pl.Series(model.classes)
     columns: dict[str, Any] = {"prediction": classes.gather(scores.winners)}
@@ -27,13 +28,14 @@ def prediction_frame(
         columns |= predicted.by_class(scores.probabilities, "probability")
         if scores.shares is not None:
             columns |= predicted.by_class(scores.shares, "vote_share")
-    if options.explain and model.members:
-        for name, member in zip(model.members, scores.members, strict=True):
+    if options.explain and model.voters:
+        for name, member in zip(model.voters, scores.members, strict=True):
             columns[f"vote_{name}"] = classes.gather(member.winners)
-    elif options.explain and can_explain(predicted):
-        _, rival, baseline, parts = log_odds_parts(predicted)
+    elif options.explain and model.can_explain:
+        _, rival, baseline, parts = model.explain(predicted.encoded.matrix)
         columns |= {"against": classes.gather(rival)} if len(classes) > 2 else {}
-        columns |= {"baseline": baseline} | {f"contribution_{key}": parts[key] for key in parts}
+        names = (f"contribution_{feature.name}" for feature in model.inputs.features)
+        columns |= {"baseline": baseline} | dict(zip(names, parts.T, strict=True))
     frame = pl.DataFrame(columns)
     if bad := list(predicted.encoded.bad_rows):
         frame = frame.select(pl.when(~pl.int_range(pl.len()).is_in(bad)).then(pl.all()))
@@ -49,13 +51,13 @@ def prediction_frame(
 
 
 def _row_warnings(predicted: Predicted) -> pl.Series:
-    encoded, features = predicted.encoded, predicted.model.inputs.ordered
-    phrases = [
-        pl.when(pl.Series(cells[:, column])).then(pl.lit(f"{what} {features[column].name}"))
-        for what, cells in (("missing", encoded.missing), ("unseen", encoded.unseen))
-        if cells is not None
-        for column in np.flatnonzero(cells.any(axis=0))
-    ]
+    encoded, schema, phrases = predicted.encoded, predicted.model.inputs, []
+    for what, counts in (("missing", encoded.missing), ("unseen", encoded.unseen)):
+        for index in schema.by_kind:
+            if (name := schema.features[index].name) in counts:
+                cells = encoded.matrix[:, index]
+                applies = np.isnan(cells) if what == "missing" else cells == NEW_LEVEL
+                phrases.append(pl.when(pl.Series(applies)).then(pl.lit(f"{what} {name}")))
     warnings = pl.Series(dtype=pl.String).extend_constant(None, predicted.table.height)
     if phrases:
         joined = pl.concat_str(phrases, separator=", ", ignore_nulls=True)

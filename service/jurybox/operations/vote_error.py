@@ -2,11 +2,11 @@
 
 from typing import NotRequired, TypedDict
 
+from jurybox.description import describe
 from jurybox.ensemble_error import MOST_VOTERS, shared_rate, unequal_rates, voters_needed
 from jurybox.errors import Problem, quoted
 from jurybox.options import EnsembleErrorOptions
 from jurybox.registry.registry import Registry, Version
-from jurybox.scoring.vote import Vote
 from jurybox.settings import Settings
 
 
@@ -29,6 +29,7 @@ class EnsembleError(TypedDict):
 def ensemble_error(
     options: EnsembleErrorOptions, registry: Registry, settings: Settings
 ) -> EnsembleError:
+    """The answer for whichever form the options take."""
     ties, correlation, error = options.ties, options.correlation, options.error
     if options.model is not None:
         return measured(registry.load(options.model, options.version), ties)
@@ -51,16 +52,17 @@ def ensemble_error(
 
 def measured(version: Version, ties: str) -> EnsembleError:
     """What independence would promise from the members' errors, beside what was observed."""
-    model, description = version.stored.model, version.stored.description
+    model = version.stored.model
+    description = describe(model, version.stored.record)
     mistakes = description.get("evaluation", {}).get("mistakes")
-    if not isinstance(model.scorer, Vote) or mistakes is None:
-        lack = "was not cross-validated" if model.members else "is not a majority vote"
+    if not model.voters or mistakes is None:
+        lack = "was not cross-validated" if model.voters else "is not a majority vote"
         raise Problem(
             "invalid_option",
             f"Version {version.number} of {quoted(version.name)} {lack}, so it has no members' "
             "errors to compare.",
         )
-    weights = model.scorer.weights.tolist()
+    weights = model.weights
     promised = unequal_rates(mistakes["errors"], weights, ties)
     note = (
         f"Independent mistakes would give an error of {promised:.3g}. The vote's was "
@@ -81,7 +83,7 @@ def measured(version: Version, ties: str) -> EnsembleError:
         model=version.name,
         version=version.number,
         n_classifier=len(weights),
-        members=model.members,
+        members=model.voters,
         weights=weights,
         **mistakes,
         note=note,

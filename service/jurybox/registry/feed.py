@@ -12,10 +12,13 @@ def _key(number: int) -> str:
 
 
 class Feed:
+    """The list, as numbered files in the store."""
+
     def __init__(self, store: Store) -> None:
         self._store, self._known = store, 0
 
     def end(self) -> int:
+        """The number of the latest change."""
         self._known = end = last_number(self._store, _key, self._known)
         return end
 

@@ -14,10 +14,14 @@ from jurybox.registry.store import Store
 
 logger = logging.getLogger("jurybox")
 _INTERVAL = 1.0  # seconds between polls
-PATROL = 5  # polls between looks at one log, in case its writer died before announcing an entry
+POLLS_PER_RECHECK = (
+    5  # polls between looks at one log, in case its writer died before announcing an entry
+)
 
 
 class Follower:
+    """Polls the feed, and calls `refresh` for each followed model that has changed."""
+
     def __init__(self, store: Store, mirror: Mirror, refresh: Callable[[str], object]) -> None:
         self._store, self._feed, self._mirror, self._refresh = store, Feed(store), mirror, refresh
         self._position: int | None = None  # in the feed
@@ -25,9 +29,11 @@ class Follower:
         self._polls = 0
 
     def start(self) -> None:
+        """Poll on a thread, for as long as the process lives."""
         threading.Thread(target=self._run, daemon=True).start()
 
     def poll(self) -> None:
+        """Catch up once."""
         if self._position is None:
             self._position = self._feed.end()
             self._due.update(self._mirror.followed())
@@ -35,8 +41,8 @@ class Follower:
         self._position += len(changed)
         self._due.update(filter(self._mirror.follows, changed))
         self._polls += 1
-        if self._polls % PATROL == 0 and (names := self._mirror.followed()):
-            self._due.add(names[self._polls // PATROL % len(names)])
+        if self._polls % POLLS_PER_RECHECK == 0 and (names := self._mirror.followed()):
+            self._due.add(names[self._polls // POLLS_PER_RECHECK % len(names)])
         for problem in list(overlapped(self._store, self._catch_up, list(self._due))):
             if problem:
                 raise problem

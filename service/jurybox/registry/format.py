@@ -1,7 +1,8 @@
 """A version's file: one `joblib.dump` of built-in values, read without running any code.
 
 The file is a dict whose first two items are `format` and `digest`, the SHA-256 of all the bytes
-after the digest. `joblib.load` opens it anywhere.
+after the digest. `joblib.load` opens it anywhere. The rest is a `Stored`, whose types are
+its own: replies are made from them, and can change without a new format.
 """
 
 import hashlib
@@ -9,18 +10,19 @@ import io
 import pickle
 import pickletools
 import re
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, NotRequired, Self, TypedDict
 
+import numpy as np
 import orjson
 from pydantic import ValidationError, model_validator
 
 from jurybox import __version__
-from jurybox.arrays import FloatMatrix, IntVector, Plain, require
-from jurybox.description import Description
+from jurybox.checked import IntVector, MatrixWithGaps, Plain, require, within
 from jurybox.errors import Problem
-from jurybox.scoring.model import Model
+from jurybox.model import Model
+from jurybox.registry.migrations import MIGRATIONS
 
-FORMAT = 1
+FORMAT = 2
 _DIGEST = re.compile(rb"\x8c\x06digest\x94\x8c\x40([0-9a-f]{64})")
 _FORMAT = re.compile(rb"\x8c\x06format\x94K(.)", re.DOTALL)
 _TEXT = {"SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8", "SHORT_BINBYTES", "BINBYTES", "BINBYTES8"}
@@ -33,10 +35,29 @@ _LONGEST_SHARED = 256
 
 
 class Sample(Plain):
-    """A few training rows, as the model's matrix, for the plots."""
+    """A few training rows, as `Schema.encode` reads them, for the plots."""
 
-    matrix: FloatMatrix
+    matrix: MatrixWithGaps
     labels: IntVector
+
+
+class StoredWarning(TypedDict):
+    """A warning of any code, so that codes can come and go between releases."""
+
+    code: str
+    message: str
+    column: NotRequired[str]
+    count: NotRequired[int]
+
+
+class Record(Plain):
+    """How the model came to be. Scoring needs none of it."""
+
+    rows: int
+    class_counts: list[int] | None = None
+    estimator: dict[str, Any]
+    warnings: list[StoredWarning] = []
+    results: dict[str, Any] = {}  # such as scores and coefficients, by name, as plain JSON
 
 
 class Stored(Plain):
@@ -44,7 +65,7 @@ class Stored(Plain):
 
     made_with: dict[str, str] = {"jurybox": __version__}
     model: Model
-    description: Description
+    record: Record
     options: dict[str, Any] = {}  # as they were given, for `like`
     sample: Sample | None = None
 
@@ -53,18 +74,32 @@ class Stored(Plain):
         if self.sample is not None:
             matrix, labels, schema = self.sample.matrix, self.sample.labels, self.model.inputs
             require(matrix.shape == (len(labels), len(schema.features)), "the sample does not fit")
-            require((matrix[:, schema.numbers :] < schema.width).all(), "a term is out of range")
+            for index in schema.of_kind["category"]:
+                feature, cells = schema.features[index], matrix[:, index]
+                levels = len(feature.levels) + len(feature.rare_levels)
+                cells = cells[~np.isnan(cells)] if feature.has_missing else cells
+                require(within(cells, 0, levels), "a level is out of range")
             require(set(labels.tolist()) <= set(range(len(self.model.classes))), "unknown labels")
         return self
 
 
+class NewVersion(NamedTuple):
+    """A version's file, with enough to list the version without opening it."""
+
+    data: bytes
+    estimator: str
+    rows: int
+    metrics: dict[str, float | None]
+
+
 def to_bytes(stored: Stored) -> bytes:
+    """The file, in the current format."""
     import joblib  # slow to import, and serving only reads
 
-    content = _unshared(stored.model_dump(exclude={"description", "options"}))
+    content = _unshared(stored.model_dump(exclude={"record", "options"}))
     # Passing through JSON makes null of undefined figures, and plain numbers of numpy's.
-    told = {"description": stored.description, "options": stored.options}
-    content |= orjson.loads(orjson.dumps(told, option=orjson.OPT_SERIALIZE_NUMPY))
+    as_json = {"record": dict(stored.record), "options": stored.options}
+    content |= orjson.loads(orjson.dumps(as_json, option=orjson.OPT_SERIALIZE_NUMPY))
     file = io.BytesIO()
     joblib.dump({"format": FORMAT, "digest": "0" * 64} | content, file, protocol=4)
     with file.getbuffer() as data:
@@ -89,17 +124,20 @@ def _digest(data: memoryview) -> bytes:
 
 
 def claims_to_be_ours(data: bytes) -> bool:
+    """Whether the file starts as a version's does, whole or not."""
     return bool(_FORMAT.search(data, 0, 64) or _DIGEST.search(data, 0, 128))
 
 
 def from_bytes(data: bytes, what: str = "The file") -> Stored:
+    """Check a file of any released format, and bring it up to the current one."""
+
     def refuse(reason: str) -> NoReturn:
         raise Problem("damaged_model", f"{what} cannot be loaded: {reason}.")
 
     number, digest = _FORMAT.search(data, 0, 64), _DIGEST.search(data, 0, 128)
     if number and ord(number[1]) > FORMAT:
         refuse(f"it has format {ord(number[1])}, and needs a newer jurybox than {__version__}")
-    if not number or not digest or ord(number[1]) != FORMAT:
+    if not number or not digest or ord(number[1]) not in (*MIGRATIONS, FORMAT):
         refuse("it is not a jurybox model file")
     if digest[1] != _digest(memoryview(data)[digest.end(1) :]):
         refuse("it is damaged, as its digest does not match")
@@ -107,8 +145,10 @@ def from_bytes(data: bytes, what: str = "The file") -> Stored:
         _check_opcodes(data)
         content = _ValuesOnly(io.BytesIO(data)).load()
         del content["format"], content["digest"]
+        for older in range(ord(number[1]), FORMAT):
+            content = MIGRATIONS[older](content)
         stored = Stored.model_validate(content)
-        _check_telling(stored)
+        _check_fit_for_json(stored)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         refuse(f"{'.'.join(map(str, first['loc']))[:200]} is wrong ({first['msg'][:200]})")
@@ -117,11 +157,11 @@ def from_bytes(data: bytes, what: str = "The file") -> Stored:
     return stored
 
 
-def _check_telling(stored: Stored) -> None:
+def _check_fit_for_json(stored: Stored) -> None:
     """Whatever a reply may tell of the version can be written as JSON."""
     model = stored.model
-    orjson.dumps([stored.description, stored.options, stored.made_with])
-    orjson.dumps([model.inputs.model_dump(), model.classes, model.members])
+    orjson.dumps([dict(stored.record), stored.options, stored.made_with])
+    orjson.dumps([model.inputs.model_dump(), model.classes, [each.name for each in model.members]])
 
 
 def _check_opcodes(data: bytes) -> None:

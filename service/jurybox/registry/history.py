@@ -12,6 +12,8 @@ DEFAULT_ALIAS = "production"
 
 
 class Published(BaseModel):
+    """The log entry of a new version."""
+
     event: Literal["published"] = "published"
     time: str
     version: int
@@ -23,6 +25,8 @@ class Published(BaseModel):
 
 
 class AliasMoved(BaseModel):
+    """The log entry of a promotion or a rollback."""
+
     event: Literal["alias"] = "alias"
     time: str
     alias: str
@@ -30,6 +34,8 @@ class AliasMoved(BaseModel):
 
 
 class Deleted(BaseModel):
+    """The log entry of versions that were removed."""
+
     event: Literal["deleted"] = "deleted"
     time: str
     versions: list[int]
@@ -52,13 +58,16 @@ class History:
     jobs: dict[str, int] = field(default_factory=dict)  # the version that each published
 
     def entry_key(self, number: int) -> str:
+        """Where the log's entry of that number is stored."""
         return f"{self.name}/log/{number:08d}.json"
 
     @cached_property
     def next_key(self) -> str:
+        """Where the next entry will be stored."""
         return self.entry_key(self.length + 1)
 
     def file_key(self, job: str) -> str:
+        """Where the version that a job made is stored."""
         return f"{self.name}/{job}.joblib"
 
     def after(self, records: list[bytes]) -> History:
@@ -100,6 +109,7 @@ class History:
         return self.versions.get(self.aliases.get(version, 0) if type(version) is str else version)  # type: ignore[arg-type]
 
     def resolve(self, version: int | str | None) -> Published:
+        """As `find`, but with an error that says what there is instead."""
         if found := self.find(version):
             return found
         if not self.versions:
@@ -114,7 +124,9 @@ class History:
         )
 
     def aliases_of(self, number: int) -> list[str]:
+        """The aliases that point at a version."""
         return sorted(alias for alias, version in self.aliases.items() if version == number)
 
     def published_by(self, job: str) -> Published | None:
+        """The version that a job made, unless it made none or that was deleted."""
         return self.versions.get(self.jobs.get(job, 0))

@@ -13,6 +13,8 @@ from jurybox.settings import SCRATCH
 
 
 class Mirror(LocalStore):
+    """The copies, and the list of models that the replica follows."""
+
     @classmethod
     def of_this_server(cls) -> Self | None:
         """None outside a server, where every use of the registry asks the store."""
@@ -24,7 +26,9 @@ class Mirror(LocalStore):
         self.put(f".followed/{name}", b"")
 
     def follows(self, name: str) -> bool:
+        """Whether this model's log is kept up to date."""
         return self.exists(f".followed/{name}")
 
     def followed(self) -> list[str]:
+        """The models whose logs are kept up to date."""
         return self.children(".followed")

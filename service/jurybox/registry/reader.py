@@ -34,10 +34,13 @@ class Version:
 
     @property
     def number(self) -> int:
+        """The version's number."""
         return self.entry.version
 
 
 class Reader:
+    """All that reads a registry. Its methods may be called from any thread."""
+
     def __init__(self, store: Store, cache_size: int, mirror: Mirror | None) -> None:
         self.store, self._cache_size, self._mirror = store, cache_size, mirror
         self._disk = store if store.is_local else mirror  # where new entries show at no cost
@@ -66,6 +69,7 @@ class Reader:
         return self._cached(name, entry) if entry else None
 
     def load(self, name: str, version: int | str | None = None) -> Version:
+        """The version by number or alias, or the one that is served."""
         if found := self.loaded(name, version):
             return found
         history = self._known(name)
@@ -80,6 +84,7 @@ class Reader:
         return self.load(name, version)
 
     def file(self, name: str, version: int | str | None) -> tuple[Published, bytes]:
+        """A version's log entry and its file, as the store has them now."""
         history = self.refresh(name)
         entry = history.resolve(version)
         data = self.store.get(history.file_key(entry.job))

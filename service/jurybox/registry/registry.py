@@ -7,11 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from jurybox.description import Description
 from jurybox.errors import Problem, listed, quoted
 from jurybox.registry.feed import Feed
 from jurybox.registry.follower import Follower
-from jurybox.registry.format import from_bytes
+from jurybox.registry.format import NewVersion, from_bytes
 from jurybox.registry.history import AliasMoved, Deleted, Entry, History, Published
 from jurybox.registry.mirror import Mirror
 from jurybox.registry.reader import Reader, Version
@@ -22,6 +21,7 @@ __all__ = ["Registry", "Version", "now"]
 
 
 def now() -> str:
+    """The time in UTC, as logs and records give it."""
     return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
@@ -40,6 +40,8 @@ def _open_store(settings: Settings) -> Store:
 
 
 class Registry(Reader):
+    """A reader that can also write, unless it is `read_only`."""
+
     def __init__(
         self,
         store: Store,
@@ -52,6 +54,7 @@ class Registry(Reader):
 
     @classmethod
     def open(cls, settings: Settings) -> Registry:
+        """The registry that the settings name. In a server, one on S3 is mirrored."""
         store = _open_store(settings)
         mirror = None if store.is_local else Mirror.of_this_server()
         registry = cls(store, settings.cache_size, settings.read_only, mirror)
@@ -59,11 +62,10 @@ class Registry(Reader):
             Follower(store, mirror, registry.refresh).start()
         return registry
 
-    def publish(self, name: str, data: bytes, description: Description, job: str) -> Published:
+    def publish(self, name: str, version: NewVersion, job: str) -> Published:
         """Add a version. A job that publishes again gets the version that it already made."""
         self.require_writable()
         history = self.refresh(name)
-        scores = description.get("evaluation", {}).get("metrics", {})
 
         def decide(history: History) -> Entry | None:
             if history.published_by(job):
@@ -72,13 +74,13 @@ class Registry(Reader):
                 time=now(),
                 version=history.last_version + 1,
                 job=job,
-                estimator=description["estimator"]["type"],
-                rows=description["rows"],
-                metrics={metric: spread["mean"] for metric, spread in scores.items()},
+                estimator=version.estimator,
+                rows=version.rows,
+                metrics=version.metrics,
             )
 
         try:
-            self.store.create(history.file_key(job), data)
+            self.store.create(history.file_key(job), version.data)
             entry = self._append(name, decide) or self._known(name).published_by(job)
         except Problem as problem:
             if problem.code == "storage_full" and not self.refresh(name).published_by(job):
@@ -102,6 +104,8 @@ class Registry(Reader):
         return entry.version
 
     def remove_alias(self, name: str, alias: str) -> None:
+        """Remove an alias, which must exist."""
+
         def decide(history: History) -> Entry:
             if history.resolve(None) and alias not in history.aliases:
                 raise Problem(
@@ -132,6 +136,7 @@ class Registry(Reader):
             self.store.delete(key)
 
     def require_writable(self) -> None:
+        """Refuse a change to a registry that is read-only."""
         if self.read_only:
             raise Problem(
                 "read_only", "This registry is read-only: it serves, but cannot train or change."
@@ -142,7 +147,7 @@ class Registry(Reader):
         self.require_writable()
         while entry := decide(history := self.refresh(name)):
             if self.store.create(history.next_key, record := entry.model_dump_json().encode()):
-                # The write stands whatever fails now, and the followers' patrol will find it.
+                # The write stands whatever fails now, and followers recheck the logs.
                 if not self.store.is_local:
                     with suppress(Problem):
                         self._feed.announce(history.next_key)

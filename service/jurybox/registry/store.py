@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, override
 
 from jurybox.errors import Problem
 
@@ -27,9 +27,11 @@ class Store(Protocol):
     def put(self, key: str, data: bytes) -> None:
         """Write or overwrite, for what need not survive a power cut."""
 
-    def get(self, key: str) -> bytes | None: ...
+    def get(self, key: str) -> bytes | None:
+        """The file's contents; None if there is no such key."""
 
-    def exists(self, key: str) -> bool: ...
+    def exists(self, key: str) -> bool:
+        """Whether there is such a key."""
 
     def children(self, folder: str) -> list[str]:
         """The sorted names of the files and folders in a folder."""
@@ -38,13 +40,16 @@ class Store(Protocol):
         """Remove the key, if it exists."""
 
 
-class LocalStore:
+class LocalStore(Store):
+    """The files under one folder, whose disk must support hard links."""
+
     is_local = True
 
     def __init__(self, root: str | Path) -> None:
         self.root = Path(root).absolute()
         self._prefix = f"{self.root}/"
 
+    @override
     def create(self, key: str, data: bytes) -> bool:
         path = self.root / key
         with self._staged(path, data, durable=True) as staged:
@@ -58,35 +63,40 @@ class LocalStore:
                 _sync(self.root.parent)
         return True
 
+    @override
     def put(self, key: str, data: bytes) -> None:
         with self._staged(self.root / key, data, durable=False) as staged:
             staged.replace(self.root / key)
 
+    @override
     def get(self, key: str) -> bytes | None:
         with (
-            self._told(),
+            self._as_problems(),
             suppress(FileNotFoundError, NotADirectoryError),
             io.FileIO(self._prefix + key) as file,  # pathlib would slow the reading of a long log
         ):
             return file.readall()
         return None
 
+    @override
     def exists(self, key: str) -> bool:
         return os.access(self._prefix + key, os.F_OK)
 
+    @override
     def children(self, folder: str) -> list[str]:
-        with self._told(), suppress(FileNotFoundError, NotADirectoryError):
+        with self._as_problems(), suppress(FileNotFoundError, NotADirectoryError):
             return sorted(path.name for path in (self.root / folder).iterdir())
         return []
 
+    @override
     def delete(self, key: str) -> None:
-        with self._told():
+        with self._as_problems():
             (self.root / key).unlink(missing_ok=True)
 
     @contextmanager
     def _staged(self, destination: Path, data: bytes, durable: bool) -> Iterator[Path]:
         staged = self.root / ".staging" / uuid.uuid4().hex
-        with self._told():
+        with self._as_problems():
             for folder in (staged.parent, destination.parent):
                 folder.mkdir(parents=True, exist_ok=True)
             try:
@@ -99,7 +109,7 @@ class LocalStore:
                 staged.unlink(missing_ok=True)
 
     @contextmanager
-    def _told(self) -> Iterator[None]:
+    def _as_problems(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -1,45 +1,72 @@
 """Logistic regression: z = b + w·x, then the sigmoid, or the softmax past two classes."""
 
 import math
-from typing import Literal
+from typing import Literal, override
 
 import numpy as np
 
-from jurybox.arrays import FloatMatrix, Floats, FloatVector, Ints, Plain, require
+from jurybox.checked import FloatMatrix, Floats, FloatVector, Ints, require
 from jurybox.compiled import compiled
-from jurybox.scoring.scores import Scores, blank_scores
-from jurybox.tables.schema import Schema
+from jurybox.features.transforms import Layout
+from jurybox.scoring.scores import Contributions, Scorer, Scores
 
 
-class Linear(Plain):
+class Linear(Scorer):
     """One row of weights for two classes (the second against the first), else one a class."""
 
+    can_explain = True
     type: Literal["linear"] = "linear"
     intercepts: FloatVector
-    weights: FloatMatrix  # a column for each term of the schema
+    weights: FloatMatrix  # a column for each term
 
-    def check(self, schema: Schema, classes: int) -> None:
+    @override
+    def check(self, layout: Layout, classes: int) -> None:
         rows = 1 if classes == 2 else classes
-        require(self.weights.shape == (rows, schema.width), "the weights do not fit the schema")
+        require(self.weights.shape == (rows, layout.terms), "the weights do not fit the terms")
         require(len(self.intercepts) == rows, "the intercepts do not fit the classes")
 
     @property
+    @override
     def nanoseconds(self) -> float:
-        """Roughly what one row costs."""
         return 20.0 * len(self.intercepts)
 
-    def logits(self, matrix: Floats, numbers: int) -> Floats:
+    def logits(self, matrix: Floats) -> Floats:
+        """z, with a column for each row of weights."""
         logits = np.empty((len(matrix), len(self.intercepts)))
-        _logits(matrix, numbers, self.intercepts, self.weights, logits)
+        _logits(matrix, self.numbers, self.intercepts, self.weights, logits)
         return logits
 
-    def score(self, matrix: Floats, numbers: int) -> Scores:
-        scores = blank_scores(len(matrix), max(2, len(self.intercepts)))
-        _softmax(matrix, numbers, self.intercepts, self.weights, scores[0], scores[1])
-        return scores
+    @override
+    def score(self, matrix: Floats) -> Scores:
+        probabilities = np.empty((len(matrix), max(2, len(self.intercepts))))
+        winners = np.empty(len(matrix), np.int64)
+        _softmax(matrix, self.numbers, self.intercepts, self.weights, probabilities, winners)
+        return Scores(probabilities, winners)
+
+    @override
+    def explain(self, matrix: Floats, reference: Floats) -> Contributions:
+        """A number contributes w·(x − reference), and a category its level's weight.
+
+        With two classes this speaks of the second. With more it speaks of the predicted class,
+        against the runner-up.
+        """
+        numbers = self.numbers
+        # The extra column of zeros is the weight of NO_TERM, which is −1.
+        weights, intercepts = np.pad(self.weights, ((0, 0), (0, 1))), self.intercepts
+        if len(intercepts) == 1:
+            weights, intercepts = np.pad(weights, ((1, 0), (0, 0))), np.pad(intercepts, (1, 0))
+            own, rival = np.ones(len(matrix), np.int64), np.zeros(len(matrix), np.int64)
+        else:
+            own, rival = np.argsort(-self.logits(matrix), axis=1, kind="stable")[:, :2].T
+        slopes = weights[own, :numbers] - weights[rival, :numbers]
+        terms = matrix[:, numbers:].astype(np.int64)
+        levels = weights[own[:, None], terms] - weights[rival[:, None], terms]
+        parts = np.hstack([slopes * (matrix[:, :numbers] - reference[:numbers]), levels])
+        baseline = intercepts[own] - intercepts[rival] + slopes @ reference[:numbers]
+        return Contributions(own, rival, baseline, parts)
 
 
-@compiled("void(f8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1])", reorder=True, allocates=False)
+@compiled("void(f8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1])", reorder=True, inline=True)
 def _logits(matrix: Floats, numbers: int, intercepts: Floats, weights: Floats, z: Floats) -> None:
     for row in range(len(matrix)):
         for index in range(len(intercepts)):
@@ -52,7 +79,7 @@ def _logits(matrix: Floats, numbers: int, intercepts: Floats, weights: Floats, z
             z[row, index] = intercepts[index] + total
 
 
-@compiled("void(f8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1], i8[::1])", allocates=False)
+@compiled("void(f8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1], i8[::1])", inline=True)
 def _softmax(
     matrix: Floats, numbers: int, intercepts: Floats, weights: Floats, p: Floats, winners: Ints
 ) -> None:

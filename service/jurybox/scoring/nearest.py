@@ -1,6 +1,6 @@
 """Finding a row's k nearest stored rows.
 
-d(a, b)^p = Σ |a_j − b_j|^p over scaled numbers, plus 2 for each category that differs, which is
+d(a, b)^p = Σ |a_j − b_j|^p over numbers, plus 2 for each category that differs, which is
 the Minkowski distance between one-hot rows. Of equally near rows, the earlier wins.
 
 Rough distances in float32, to boxes of rows and then to rows, rule out most rows quickly: sums of
@@ -12,21 +12,23 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from jurybox.arrays import Floats, Ints
+from jurybox.checked import Floats, Ints
 from jurybox.compiled import compiled
 
 Singles = NDArray[np.float32]
 _GROUP = 64  # rows that search together, so that a block is read from memory once a group
 _EQUAL = 1 + 1e-10  # distances within this ratio are equal but for rounding
+# Each power of two, times this de Bruijn sequence, has other top six bits. So they tell its place.
+_DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
+_BIT_PLACES = np.argsort([(int(_DE_BRUIJN) << place) % 2**64 >> 58 for place in range(64)])
 
 
 class Index(NamedTuple):
     """The stored rows, halved by their widest column until they are blocks of near rows."""
 
-    points: Floats  # scaled
+    points: Floats
     origin: Floats  # taken off before rounding to float32
     radius: float  # of the points about the origin
     blocks: Singles  # by block, column and place
@@ -36,6 +38,7 @@ class Index(NamedTuple):
 
 
 def build_index(points: Floats, numbers: int) -> Index:
+    """Index rows whose first `numbers` columns are values, and whose others are one-hot."""
     parts, splits = [np.arange(len(points))], []
     # A query looks at every box and into a few blocks, so both are kept to about √rows.
     while len(parts[-1]) > max(160, 3 * math.sqrt(len(points))):
@@ -70,13 +73,13 @@ def _aligned(size: int) -> Singles:
     return room[-np.int64(room.ctypes.data) % 64 // 4 :][:size]
 
 
-@compiled("b1(f8, i8, f8, i8)", allocates=False)
+@compiled("b1(f8, i8, f8, i8)", inline=True)
 def _before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
     is_tie = (distance <= other_distance * _EQUAL) & (row < other_row)
     return (distance * _EQUAL < other_distance) | is_tie
 
 
-@compiled("void(f8[::1], i8[::1], f8, i8)", allocates=False)
+@compiled("void(f8[::1], i8[::1], f8, i8)", inline=True)
 def _offer(distances: Floats, rows: Ints, distance: float, row: int) -> None:
     """Put a row in place of the farthest of a heap, if it is nearer."""
     if not _before(distance, row, distances[0], rows[0]):
@@ -92,7 +95,7 @@ def _offer(distances: Floats, rows: Ints, distance: float, row: int) -> None:
     distances[node], rows[node] = distance, row
 
 
-@compiled("f8(f8[::1], f8[::1], i8, f8)", reorder=True, allocates=False)
+@compiled("f8(f8[::1], f8[::1], i8, f8)", reorder=True, inline=True)
 def _distance(a: Floats, b: Floats, numbers: int, p: float) -> float:
     """To the power p."""
     total = 0.0
@@ -110,12 +113,12 @@ def _distance(a: Floats, b: Floats, numbers: int, p: float) -> float:
     return total
 
 
-@compiled("f4(f4, f8)", allocates=False)
+@compiled("f4(f4, f8)", inline=True)
 def _rough(gap: Any, p: float) -> Any:
     return abs(gap) if p == 1 else gap * gap
 
 
-@compiled("f4(f4[:, ::1], f4[::1], i8, f8)", reorder=True, allocates=False)
+@compiled("f4(f4[:, ::1], f4[::1], i8, f8)", reorder=True, inline=True)
 def _to_box(box: Singles, point: Singles, numbers: int, p: float) -> float:
     total, zero = np.float32(0), np.float32(0)
     for j in range(numbers):
@@ -127,7 +130,7 @@ def _to_box(box: Singles, point: Singles, numbers: int, p: float) -> float:
     return total  # type: ignore[return-value]
 
 
-@compiled("void(f4[:, ::1], f4[::1], i8, f8, f4[::1])", allocates=False)
+@compiled("void(f4[:, ::1], f4[::1], i8, f8, f4[::1])", inline=True)
 def _to_rows(block: Singles, point: Singles, numbers: int, p: float, roughs: Singles) -> None:
     for i in range(len(roughs)):
         roughs[i] = 0
@@ -145,7 +148,7 @@ def _to_rows(block: Singles, point: Singles, numbers: int, p: float, roughs: Sin
             roughs[i] += _rough(x, p) if j < numbers else np.float32(2 * (x != 0))
 
 
-@compiled("f4(f4[::1], i8[::1], i8, f4[::1])", allocates=False)
+@compiled("f4(f4[::1], i8[::1], i8, f4[::1])", inline=True)
 def _at_least_k_within(roughs: Singles, members: Ints, k: int, least: Singles) -> float:
     """A rough distance that k of the rows are within: the k-th of 16 groups' least, if any."""
     for lane in range(16):
@@ -163,7 +166,7 @@ def _at_least_k_within(roughs: Singles, members: Ints, k: int, least: Singles) -
     return found  # type: ignore[return-value]
 
 
-@compiled("f4(f8, f8, f8, i8)", allocates=False)
+@compiled("f4(f8, f8, f8, i8)", inline=True)
 def _reach(farthest: float, p: float, slack: float, width: int) -> float:
     """The rough distance past which a row cannot be as near. `slack` bounds the rounding's ‖·‖₂.
 
@@ -181,7 +184,7 @@ def _reach(farthest: float, p: float, slack: float, width: int) -> float:
 @compiled(
     "void(f8[:, ::1], f4[:, ::1], i8[::1], f8[::1], f8[:, ::1], i8[:, ::1], f4[::1], f4[::1], "
     "f4[::1], f8[:, ::1], f4[:, :, ::1], i8[:, ::1], f4[:, :, ::1], i8, f8)",
-    allocates=False,
+    inline=True,
 )
 def _search(
     queries: Floats,
@@ -216,7 +219,9 @@ def _search(
                 for i in range(min(64, len(roughs) - start)):
                     within |= np.uint64(not roughs[np.uint64(start + i)] > reach) << np.uint64(i)
                 while within:
-                    i = start + int(np.int64(trailing_zeros(within)))
+                    i = start + int(
+                        np.int64(_BIT_PLACES[(within & -within) * _DE_BRUIJN >> np.uint64(58)])
+                    )
                     within &= within - np.uint64(1)
                     if roughs[i] > reach or members[block, i] < 0:
                         continue
@@ -227,13 +232,12 @@ def _search(
 
 
 @compiled(
-    "i8[:, ::1](f8[:, ::1], f8[::1], f8[::1], i8, f8, "
+    "i8[:, ::1](f8[:, ::1], i8, i8, f8, "
     "f8[:, ::1], f8[::1], f8, f4[:, :, ::1], i8[:, ::1], f4[:, :, ::1], f8[:, ::1])"
 )
 def find_nearest(
     matrix: Floats,
-    center: Floats,
-    scale: Floats,
+    numbers: int,
     k: int,
     p: float,
     points: Floats,
@@ -245,20 +249,17 @@ def find_nearest(
     splits: Floats,
 ) -> Ints:
     """Each row's k nearest, in no order. The arguments from `points` on are an Index."""
-    numbers, size, width = len(scale), min(_GROUP, len(matrix)), matrix.shape[1]
+    size, width = min(_GROUP, len(matrix)), matrix.shape[1]
     nearest = np.full((len(matrix), k), 2**62)
-    queries, rounded = np.empty((size, width)), np.empty((size, width), np.float32)
+    rounded = np.empty((size, width), np.float32)
     homes, slacks, heaps = np.empty(size, np.int64), np.empty(size), np.empty((size, k))
     reaches, roughs = np.empty(size, np.float32), _aligned(blocks.shape[2])
     for start in range(0, len(matrix), _GROUP):
-        found = nearest[start : start + _GROUP]
+        queries, found = matrix[start : start + _GROUP], nearest[start : start + _GROUP]
         heaps[:], reaches[:] = np.inf, np.inf
         for at in range(len(found)):
             length, node = 0.0, 0
-            for j in range(width):
-                queries[at, j] = matrix[start + at, j]
             for j in range(numbers):
-                queries[at, j] = (queries[at, j] - center[j]) / scale[j]
                 length += (queries[at, j] - origin[j]) ** 2
             for j in range(width):
                 rounded[at, j] = queries[at, j] - origin[j]

@@ -1,28 +1,28 @@
 """A tree or a forest: the mean of the class shares in the leaves that a row reaches."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, override
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jurybox.arrays import (
+from jurybox.checked import (
     FloatMatrix,
     Floats,
     FloatVector,
     IntMatrix,
     IntVector,
-    Plain,
     require,
+    within,
 )
 from jurybox.compiled import compiled
-from jurybox.scoring.scores import Scores, blank_scores, pick_winners
-from jurybox.tables.schema import Schema
+from jurybox.features.transforms import Layout
+from jurybox.scoring.scores import Scorer, Scores, with_winners
 
 LEAF = -1
 
 
-class Trees(Plain):
+class Trees(Scorer):
     """The nodes of all trees, end to end.
 
     A row goes right when its number is above the threshold, or its category's term equals it.
@@ -35,20 +35,22 @@ class Trees(Plain):
     children: IntMatrix  # left and right; for a leaf, its row of `leaves` twice
     leaves: FloatMatrix  # class shares
 
-    def check(self, schema: Schema, classes: int) -> None:
+    @override
+    def check(self, layout: Layout, classes: int) -> None:
         nodes = len(self.columns)
         require(self.children.shape == (nodes, 2), "children do not fit the nodes")
         require(len(self.thresholds) == nodes, "thresholds do not fit the nodes")
         require(self.leaves.shape[1] == classes, "leaves do not fit the classes")
-        require(len(self.roots) and _within(self.roots, 0, nodes), "a root is out of range")
-        require(_within(self.columns, LEAF, len(schema.features)), "a column is out of range")
+        require(len(self.roots) and within(self.roots, 0, nodes), "a root is out of range")
+        require(within(self.columns, LEAF, len(layout.sources)), "a column is out of range")
         is_leaf = self.columns == LEAF
-        require(_within(self.children[is_leaf], 0, len(self.leaves)), "a leaf is out of range")
+        require(within(self.children[is_leaf], 0, len(self.leaves)), "a leaf is out of range")
         # Children that come after their parent rule out a walk without end.
         after = np.flatnonzero(~is_leaf)[:, None] + 1
-        require(_within(self.children[~is_leaf], after, nodes), "a child is out of range")
+        require(within(self.children[~is_leaf], after, nodes), "a child is out of range")
 
     @property
+    @override
     def nanoseconds(self) -> float:
         return 10.0 * len(self.roots) * float(np.log2(1 + len(self.columns) / len(self.roots)))
 
@@ -61,18 +63,14 @@ class Trees(Plain):
         steps[is_leaf, 1:3] = np.flatnonzero(is_leaf)[:, None]
         return steps.astype(np.uint32)
 
-    def score(self, matrix: Floats, numbers: int) -> Scores:
-        scores = blank_scores(len(matrix), self.leaves.shape[1])
-        _walk(matrix, numbers, self.roots, self._steps, self.thresholds, self.leaves, scores[0])
-        pick_winners(*scores[:2])
-        return scores
+    @override
+    def score(self, matrix: Floats) -> Scores:
+        shares = np.zeros((len(matrix), self.leaves.shape[1]))
+        _walk(matrix, self.numbers, self.roots, self._steps, self.thresholds, self.leaves, shares)
+        return with_winners(shares)
 
 
-def _within(values: NDArray[Any], low: Any, high: int) -> bool:
-    return bool(((low <= values) & (values < high)).all())
-
-
-@compiled("u8(u8, u8, f8[::1], i8, u4[:, ::1], f8[::1])", allocates=False)
+@compiled("u8(u8, u8, f8[::1], i8, u4[:, ::1], f8[::1])", inline=True)
 def _step(
     node: Any, start: Any, cells: Floats, numbers: int, steps: NDArray[np.uint32], limits: Floats
 ) -> Any:

@@ -9,17 +9,16 @@ from typing import Any, cast
 from pydantic import TypeAdapter, ValidationError
 
 from jurybox.errors import Problem, quoted, suggestion
-from jurybox.estimators import (
+from jurybox.members import Forest, Knn, Logistic, MemberOptions
+from jurybox.options import (
     Auto,
     Estimator,
-    Forest,
     GivenEstimator,
-    Knn,
-    Logistic,
     MajorityVote,
-    Member,
+    TrainOptions,
+    invalid_options,
 )
-from jurybox.options import TrainOptions, invalid_options
+from jurybox.scoring.scores import Rule
 from jurybox.settings import Settings
 
 _ESTIMATOR: TypeAdapter[Any] = TypeAdapter(GivenEstimator)
@@ -30,7 +29,7 @@ class Voter:
     """One model to fit."""
 
     name: str
-    options: Member
+    options: MemberOptions
     nth: int = 0  # which of a member's copies
     weight: float = 1.0
 
@@ -40,6 +39,7 @@ class Voter:
         return self.key_without()
 
     def key_without(self, *options: str) -> str:
+        """Equal for voters that differ only in these options."""
         drawn_by = self.name if self.options.subsample < 1 else ""
         shared = self.options.model_dump_json(exclude={"name", "copies", *options})
         return f"{shared} {self.nth} {drawn_by}"
@@ -47,11 +47,19 @@ class Voter:
 
 @dataclass(frozen=True)
 class Candidate:
+    """One estimator to try, and the point of the search that gave it."""
+
     params: dict[str, Any]
     estimator: Estimator
 
+    @property
+    def rule(self) -> Rule | None:
+        """How its members' answers are counted; None for a lone estimator."""
+        return self.estimator.vote if isinstance(self.estimator, MajorityVote) else None
+
     @cached_property
     def voters(self) -> list[Voter]:
+        """One for each copy of each member."""
         if not isinstance(vote := self.estimator, MajorityVote):
             return [Voter(vote.type, vote)]
         return [
@@ -121,11 +129,11 @@ def _check(candidate: Candidate, options: TrainOptions, settings: Settings) -> N
     if getattr(candidate.estimator, "copies", 1) > 1:
         raise Problem("invalid_option", "copies are for the members of a majority_vote.")
     settings.check("max_members", sum(member.copies for member in members), "voters")
-    trees = sum(each.n_estimators * each.copies for each in members if isinstance(each, Forest))
+    trees = sum(member.trees * member.copies for member in members)
     settings.check("max_trees", trees, "trees")
     if len({voter.name for voter in candidate.voters}) < len(candidate.voters):
         raise Problem("invalid_option", "A member has the name of another's copy. Rename it.")
-    if options.threshold is not None and getattr(candidate.estimator, "vote", "") == "classlabel":
+    if options.threshold is not None and candidate.rule == "classlabel":
         raise Problem(
             "invalid_option",
             "A threshold applies to a probability, so it needs a vote by 'probability'.",
@@ -140,8 +148,8 @@ def _automatic(rows: int) -> list[Candidate]:
         n_estimators=300 if rows < 3000 else 100, min_samples_leaf=leaf, subsample=share
     )
     neighbours = [Knn(n_neighbors=min(25, math.isqrt(rows)))] if 30 <= rows <= 50_000 else []
-    singles: list[Member] = [*logistics, *neighbours, forest]
-    teams: list[list[Member]] = [[logistic, forest] for logistic in logistics]
+    singles: list[MemberOptions] = [*logistics, *neighbours, forest]
+    teams: list[list[MemberOptions]] = [[logistic, forest] for logistic in logistics]
     teams += [[logistics[0], forest, knn] for knn in neighbours]
     votes = [MajorityVote(members=team, vote="probability") for team in teams]
     votes.append(MajorityVote(members=[logistics[0], forest], vote="probability", weights=[1, 3]))

@@ -1,13 +1,14 @@
-"""What a careful colleague would point out about a training."""
+"""Warnings about a training that succeeded."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from jurybox.arrays import Floats, Ints
-from jurybox.description import Description, Notice, notice
-from jurybox.errors import listed, quoted
-from jurybox.training.folds import Dataset
+from jurybox.checked import Floats, Ints
+from jurybox.description import Description
+from jurybox.errors import Notice, listed, notice, quoted
+from jurybox.features.transforms import without_gaps
+from jurybox.training.dataset import Dataset
 
 
 def leaks(dataset: Dataset) -> Iterator[Notice]:
@@ -19,9 +20,10 @@ def leaks(dataset: Dataset) -> Iterator[Notice]:
     labels, matrix = dataset.labels[sample], dataset.matrix[sample]
     if (by_guessing := size - np.bincount(labels).max()) < 5:
         return
-    for column, feature in enumerate(dataset.schema.ordered):
-        values = matrix[:, column]
-        if _misses_by_value(values, labels, feature.kind != "category") <= 0.02 * by_guessing:
+    for index in dataset.schema.by_kind:
+        feature = dataset.schema.features[index]
+        values = without_gaps(feature, matrix[:, index])
+        if _misses_by_value(values, labels, not feature.is_category) <= 0.02 * by_guessing:
             message = (
                 f"Column {quoted(feature.name)} gives the label away by itself. If it is not "
                 "known before the label is, the scores are false: name it in ignore."

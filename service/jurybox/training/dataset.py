@@ -1,62 +1,100 @@
-"""A request's rows as a matrix with labels, weights and folds."""
+"""A request's rows as a matrix with labels, weights and groups."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from jurybox.arrays import Floats, Ints
-from jurybox.description import Notice, notice
-from jurybox.errors import Problem, listed, quoted
-from jurybox.options import Label, TrainOptions
+from jurybox.checked import Floats, Ints
+from jurybox.errors import Notice, Problem, listed, notice, quoted
+from jurybox.features.decimal_marks import NumberColumn, head_proves, plain_columns
+from jurybox.features.kinds import is_code, learn
+from jurybox.features.levels import (
+    NO_LABEL,
+    ClassIndex,
+    Label,
+    classes_of,
+    count_labels,
+    require_one_each,
+)
+from jurybox.features.schema import Schema
+from jurybox.features.transforms import Layout, Transform, transformed
+from jurybox.learners.rows import Rows
+from jurybox.options import TrainOptions
+from jurybox.readers.cells import MARKS, MISSING_MARKS, folded
+from jurybox.readers.frame import FrameTable, as_frame
+from jurybox.readers.table import Table
 from jurybox.settings import Settings
-from jurybox.tables.encoding import raw_matrix
-from jurybox.tables.frame import FrameTable, gather
-from jurybox.tables.kinds import learn
-from jurybox.tables.labels import NO_LABEL, ClassIndex, classes_of, count_labels, require_one_each
-from jurybox.tables.schema import Schema
-from jurybox.tables.table import Table
-from jurybox.tables.text import MISSING_MARKS, folded
-from jurybox.training.columns import Roles, choose_features
-from jurybox.training.folds import Dataset, hold_out
+from jurybox.training.roles import Roles, choose_features
+from jurybox.training.splits import hold_out
+
+_BLOCK_CELLS = 1 << 20  # that are converted at a time, so that no step doubles the memory
+
+
+@dataclass
+class Dataset:
+    """The training rows, as `Schema.encode` reads them."""
+
+    schema: Schema
+    classes: list[Label]
+    matrix: Floats
+    labels: Ints
+    weights: Floats
+    # Folds and members mostly learn the same transforms, and then share one transformed matrix.
+    _latest: tuple[object, Floats] | None = field(default=None, init=False)
+
+    def rows(self, transforms: list[Transform], chosen: Ints, threads: int) -> Rows:
+        """These rows for a learner, over the whole matrix as the transforms make it."""
+        key, latest = [each.model_dump() for each in transforms], self._latest
+        layout = Layout.after(transforms, len(self.schema.features))
+        if latest is None or latest[0] != key:
+            latest = self._latest = None
+            latest = self._latest = key, self._transformed(transforms, len(layout.sources))
+        labels, weights = self.labels[chosen], self.weights[chosen]
+        return Rows(self.schema, layout, self.classes, latest[1], chosen, labels, weights, threads)
+
+    def _transformed(self, transforms: list[Transform], width: int) -> Floats:
+        """The matrix itself, if the transforms change nothing."""
+        result = self.matrix
+        for rows in _blocks(*self.matrix.shape):
+            block = self.matrix[rows]
+            made = transformed(transforms, block)
+            if result is self.matrix and made is not block:
+                result = np.empty((len(self.matrix), width))
+                if rows.start:
+                    result[: rows.start] = self.matrix[: rows.start]
+            if result is not self.matrix:
+                result[rows] = made
+        return result
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """All that training takes from the table."""
+
     dataset: Dataset
     groups: Ints | None
     group_name: str | None
-    test: tuple[FrameTable, Ints] | None  # the held-out rows and their labels
+    test: tuple[Floats, Ints] | None  # the held-out rows and their labels
     notices: list[Notice]
 
 
 def prepare(
-    pieces: Iterator[Table], options: TrainOptions, like: Schema | None, settings: Settings
+    read: Callable[[], Iterator[Table]],
+    options: TrainOptions,
+    like: Schema | None,
+    settings: Settings,
 ) -> Prepared:
-    first = next(pieces)
-    roles = Roles.of([first.name(at) for at in range(first.width)], options, like)
-    if isinstance(first, FrameTable):
-        files = (each.as_frame(()) for each in chain([first], pieces))
-        table = gather(files, roles.as_text, settings)
-        source: Table = table
-    else:
-        nested = (at for at in roles.possible_groups if isinstance(first.cell(0, at), list | dict))
-        unwanted = set(nested) - set(roles.candidates)
-        table, source = first.as_frame([at for at in roles.needed if at not in unwanted]), first
+    """Choose the features, and make the matrix. `read` gives the rows in pieces, from the start."""
+    table, source, roles = _whole_table(read, options, like, settings)
     classes, labels = _labels(source, roles, options, settings)
-    weights = _weights(table, roles, options)
-
-    notices = table.notices
-    for unused, reason in ((labels == NO_LABEL, "no label"), (weights == 0, "a weight of 0")):
-        if count := int(unused.sum()):
-            where = table.where(int(unused.argmax()))
-            message = f"{count:,} rows with {reason} were left out; the first is {where}."
-            notices.append(notice("rows_ignored", message, count=count))
-    if len(used := np.flatnonzero((labels != NO_LABEL) & (weights > 0))) < table.height:
+    weights, notices = _weights(table, roles, options), table.notices
+    if len(used := _usable_rows(table, labels, weights)) < table.height:
         table, weights = table.rows(used), weights[used]
         present, labels = np.unique(labels[used], return_inverse=True)
         classes = [classes[index] for index in present]
@@ -69,26 +107,108 @@ def prepare(
         notices.append(notice("unweighted_scores", message))
 
     kinds, group = choose_features(table, roles, options, like)
-    groups = None if group is None else _groups(table, group)
-    test = None
+    groups, held = None if group is None else _groups(table, group), None
     if options.test_size:
-        kept, held = hold_out(labels, groups, options.test_size, options.seed)
-        test = table.rows(held), labels[held]
-        test[0].notices = []  # what was assumed in reading these rows is in the model already
-        table, labels, weights = table.rows(kept), labels[kept], weights[kept]
-        groups = None if groups is None else groups[kept]
+        train, test = hold_out(labels, groups, options.test_size, options.seed)
+        held = table.rows(test), labels[test]
+        table, labels, weights = table.rows(train), labels[train], weights[train]
+        groups = None if groups is None else groups[train]
 
     features = [learn(table, position, feature) for position, feature in kinds.items()]
     for feature in features:
-        if count := len(feature.pooled):
+        if count := len(feature.rare_levels):
             message = (
                 f"{count:,} rare levels of column {quoted(feature.name)} share the term (other)."
             )
             notices.append(notice("levels_pooled", message, feature.name, count))
     target = None if roles.target is None else roles.names[roles.target]
     schema = Schema(columns=roles.names, target=target, features=features)
-    dataset = Dataset.of(schema, classes, _matrix(schema, table), labels, weights)
-    return Prepared(dataset, groups, None if group is None else roles.names[group], test, notices)
+    return Prepared(
+        Dataset(schema, classes, _matrix(schema, table), labels, weights),
+        groups,
+        None if group is None else roles.names[group],
+        held and (_matrix(schema, held[0]), held[1]),
+        notices,
+    )
+
+
+def _whole_table(
+    read: Callable[[], Iterator[Table]],
+    options: TrainOptions,
+    like: Schema | None,
+    settings: Settings,
+) -> tuple[FrameTable, Table, Roles]:
+    """All the rows as one frame; a table whose labels keep their types; the columns' roles."""
+    first = next(pieces := read())
+    roles = Roles.of([first.name(at) for at in range(first.width)], options, like)
+    if not isinstance(first, FrameTable):
+        nested = (at for at in roles.possible_groups if isinstance(first.cell(0, at), list | dict))
+        unwanted = set(nested) - set(roles.candidates)
+        return as_frame(first, [at for at in roles.needed if at not in unwanted]), first, roles
+    as_text = roles.as_text
+    parts = _compacted(chain([first], pieces), as_text, settings)
+    if any(_lacks_text(part, parts[-1]) for part in parts):
+        # A column of numbers turned out to hold text further down, so its own text is needed.
+        parts.clear()
+        parts = _compacted(read(), as_text, settings)
+    frame = pl.concat([part.frame for part in parts], how="vertical_relaxed", rechunk=False)
+    places = np.concatenate([part.places for part in parts])
+    table = FrameTable(parts[0].file, frame, places, parts[0].typed)
+    return table, table, roles
+
+
+def _lacks_text(piece: FrameTable, last: FrameTable) -> bool:
+    pairs = zip(piece.frame, last.frame.dtypes, strict=True)
+    return any(column.dtype != dtype and column.count() for column, dtype in pairs)
+
+
+def _compacted(pieces: Iterable[Table], as_text: set[int], settings: Settings) -> list[FrameTable]:
+    """The pieces, with floats for the columns that lose nothing by it, at under half the memory.
+
+    The columns that stay text in any piece are added to `as_text`.
+    """
+    parts: list[Future[FrameTable]] = []
+    with ThreadPoolExecutor(1) as pool:  # One piece is compacted while the next is read.
+        cells = 0
+        for piece in pieces:
+            assert isinstance(piece, FrameTable)
+            cells += piece.height * piece.width
+            settings.check("max_memory", 20 * cells, "bytes of memory to train on these rows")
+            parts.append(pool.submit(_compact, piece, as_text))
+            done = parts[max(0, len(parts) - 2)].result()
+            if len(parts) == 1:
+                # Columns with fractions are no codes, and are read faster straight into floats.
+                piece.file.floats.update(
+                    at
+                    for at, column in enumerate(done.frame)
+                    if piece.file.marks.get(at) == {"."} and (column.head(100) % 1 > 0).any()
+                )
+    return [part.result() for part in parts]
+
+
+def _compact(piece: FrameTable, as_text: set[int]) -> FrameTable:
+    for mark in MARKS:  # What the first rows prove is kept, before their text is dropped.
+        head_proves(piece, mark)
+    columns = piece.frame.get_columns()
+    texts = {at for at, column in enumerate(columns) if column.dtype == pl.String}
+    for at, values in plain_columns(piece, dict.fromkeys(sorted(texts - as_text))).items():
+        # A piece may hold nothing but NA, which is a level if other pieces hold text.
+        if (values.count() or not columns[at].count()) and not is_code(columns[at], values):
+            columns[at] = values
+            texts.remove(at)
+    as_text |= texts
+    for at in texts:  # The mark of a column of text is settled later, from all its rows.
+        piece.file.marks.pop(at, None)
+    return FrameTable(piece.file, pl.DataFrame(columns), piece.places, piece.typed)
+
+
+def _usable_rows(table: FrameTable, labels: Ints, weights: Floats) -> Ints:
+    for unused, reason in ((labels == NO_LABEL, "no label"), (weights == 0, "a weight of 0")):
+        if count := int(unused.sum()):
+            where = table.where(int(unused.argmax()))
+            message = f"{count:,} rows with {reason} were left out; the first is {where}."
+            table.notices.append(notice("rows_ignored", message, count=count))
+    return np.flatnonzero((labels != NO_LABEL) & (weights > 0))
 
 
 def _labels(
@@ -134,7 +254,9 @@ def _check_classes(classes: list[Label], rows: int, notices: list[Notice]) -> No
 
 def _weights(table: FrameTable, roles: Roles, options: TrainOptions) -> Floats:
     if roles.weight is not None:
-        weights = table.numbers([roles.weight])[:, 0]
+        column = NumberColumn.of(table, roles.weight, truths=True)
+        column.accept()
+        weights = column.values.to_numpy(writable=True)
     elif isinstance(options.sample_weight, list):
         require_one_each(len(options.sample_weight), table.height, "sample_weight")
         weights = np.array(options.sample_weight)
@@ -157,8 +279,13 @@ def _groups(table: FrameTable, position: int) -> Ints:
     return np.where(ranks < 0, -1 - np.arange(len(ranks)), ranks)
 
 
+def _blocks(height: int, width: int) -> Iterator[slice]:
+    step = 1 + _BLOCK_CELLS // width
+    return (slice(start, start + step) for start in range(0, height, step))
+
+
 def _matrix(schema: Schema, table: FrameTable) -> Floats:
-    matrix, step = np.empty((table.height, len(schema.features))), 1 + 2**20 // table.width
-    for start in range(0, table.height, step):
-        matrix[start : start + step] = raw_matrix(schema, table.rows(slice(start, start + step)))
+    matrix = np.empty((table.height, len(schema.features)))
+    for rows in _blocks(table.height, table.width):
+        matrix[rows] = schema.encode(table.rows(rows)).matrix
     return matrix

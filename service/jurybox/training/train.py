@@ -6,26 +6,22 @@ import numpy as np
 import sklearn
 
 from jurybox import __version__
-from jurybox.description import Description, Evaluation, Notice, Search, notice
-from jurybox.errors import Problem, quoted
-from jurybox.estimators import Auto, MajorityVote
+from jurybox.description import Description, Evaluation, Results, Search, describe
+from jurybox.errors import Notice, Problem, notice, quoted
+from jurybox.features.levels import class_named
 from jurybox.learners.rows import Fitted
-from jurybox.metrics.assessment import assess, assess_folds
-from jurybox.options import TrainOptions
-from jurybox.registry.format import Sample, Stored
-from jurybox.scoring.model import Model, Scorer
-from jurybox.scoring.vote import Vote
+from jurybox.metrics import assess, assess_folds
+from jurybox.model import Member, Model
+from jurybox.options import Auto, MajorityVote, TrainOptions
+from jurybox.readers.cells import folded
+from jurybox.registry.format import Record, Sample, Stored
+from jurybox.scoring.scores import Scores
 from jurybox.settings import Settings
-from jurybox.tables.encoding import encode
-from jurybox.tables.labels import class_named
-from jurybox.tables.text import folded
 from jurybox.training.candidates import Candidate, candidates_for
 from jurybox.training.cautions import changes, leaks, missed_classes
-from jurybox.training.dataset import Prepared
-from jurybox.training.folds import Dataset, make_folds
-from jurybox.training.plan import Runner
-from jurybox.training.request import reusable
-from jurybox.training.selection import Report, Selection
+from jurybox.training.dataset import Dataset, Prepared
+from jurybox.training.fitting import Report, Runner, Selection
+from jurybox.training.splits import Split, make_folds
 
 _YES_NO = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
 _SAMPLE_ROWS = 300
@@ -43,37 +39,45 @@ def train(
     report: Report,
     served: Description | None = None,
 ) -> Stored:
+    """Choose among the candidates, fit the winner, and say how good it is."""
     dataset, notices = prepared.dataset, [*prepared.notices, *leaks(prepared.dataset)]
     selection = _selection(prepared, options, settings, runner, report, notices)
     winner, search = _choose(selection, options, notices)
-    fits = selection.fit(winner)
+    fits, out_of_fold = selection.fit(winner), list[Scores]()
     threshold = options.threshold if isinstance(options.threshold, float) else None
     if selection.folds:
         out_of_fold, threshold = selection.out_of_fold(winner)
     model = Model(
         inputs=dataset.schema,
         classes=dataset.classes,
-        scorer=_scorer(winner, fits),
+        members=[
+            Member(
+                name=voter.name, weight=voter.weight, transforms=fit.transforms, scorer=fit.scorer
+            )
+            for voter, fit in zip(winner.voters, fits, strict=True)
+        ],
+        rule=winner.rule,
         positive=1 if selection.positive else 0,
         threshold=threshold,
     )
 
-    counts, evaluation = np.bincount(dataset.labels), Evaluation(folds=0)
-    if selection.folds:
-        evaluation = assess_folds(model, selection.labels, out_of_fold, counts)
-    if prepared.test is not None:
-        table, labels = prepared.test
-        scores = model.score(encode(model.inputs, table).matrix)
-        evaluation["test"] = assess(model, labels, scores, counts.tolist())
-    description = _description(model, winner, fits, counts.tolist(), notices)
-    if len(evaluation) > 1:
-        description["evaluation"] = evaluation
-        if prepared.group_name is not None:
-            evaluation["group"] = prepared.group_name
+    counts = np.bincount(dataset.labels).tolist()
+    results = Results() if winner.rule else fits[0].results.copy()
+    if evaluation := _evaluation(model, prepared, selection, out_of_fold, counts):
+        results["evaluation"] = evaluation
     if search is not None:
-        description["search"] = search
+        results["search"] = search
+    record = Record(
+        rows=sum(counts),
+        class_counts=counts,
+        estimator=_with_defaults(winner, fits),
+        results=dict(results),
+    )
+    description = describe(model, record)
     notices += missed_classes(description)
     notices += changes(description, served) if served else []
+    # A threshold that is reused must speak of the same class, even if that is no longer rarer.
+    positive = {} if threshold is None else {"positive": model.classes[model.positive]}
     return Stored(
         made_with={
             "jurybox": __version__,
@@ -81,10 +85,34 @@ def train(
             "numpy": np.__version__,
         },
         model=model,
-        description=description,
-        options=reusable(options) | _meaning_of_threshold(description),
+        record=record.model_copy(update={"warnings": notices}),
+        options=options.reusable() | positive,
         sample=_sample(dataset),
     )
+
+
+def _evaluation(
+    model: Model,
+    prepared: Prepared,
+    selection: Selection,
+    out_of_fold: list[Scores],
+    counts: list[int],
+) -> Evaluation | None:
+    if not selection.folds and prepared.test is None:
+        return None
+    evaluation = Evaluation(folds=0)
+    if selection.folds:
+        labels = prepared.dataset.labels
+        trained = [
+            np.bincount(labels[fold.train], minlength=len(counts)) for fold in selection.folds
+        ]
+        evaluation = assess_folds(model, selection.labels, out_of_fold, trained)
+    if prepared.test is not None:
+        matrix, labels = prepared.test
+        evaluation["test"] = assess(model, labels, model.score(matrix), counts)
+    if prepared.group_name is not None:
+        evaluation["group"] = prepared.group_name
+    return evaluation
 
 
 def _selection(
@@ -98,7 +126,9 @@ def _selection(
     dataset = prepared.dataset
     positive = _positive(dataset, options)
     candidates = candidates_for(options, settings, len(dataset.labels))
-    folds, reason = make_folds(dataset, prepared.groups, options) if options.cv else ([], "")
+    folds, reason = list[Split](), ""
+    if options.cv:
+        folds, reason = make_folds(dataset.labels, dataset.classes, prepared.groups, options)
     if reason and folds:
         notices.append(notice("folds_reduced", f"There are {len(folds)} folds, and {reason}."))
     elif reason:
@@ -150,19 +180,12 @@ def _choose(
         )
         notices.append(notice("optimistic_score", message))
     for voter, fitted in zip(winner.voters, selection.fit(winner), strict=True):
-        whose = (
-            f"Member {quoted(voter.name)}: " if isinstance(winner.estimator, MajorityVote) else ""
-        )
+        whose = f"Member {quoted(voter.name)}: " if winner.rule else ""
         notices += [notice(each["code"], whose + each["message"]) for each in fitted.notices]
     if selection.unconverged and all(each["code"] != "not_converged" for each in notices):
         message = f"{selection.unconverged} fits to folds did not converge, and may score low."
         notices.append(notice("not_converged", message))
     return winner, search
-
-
-def _meaning_of_threshold(description: Description) -> dict[str, Any]:
-    """A threshold that is reused must speak of the same class, even if that is no longer rarer."""
-    return {"positive": description["positive"]} if "threshold" in description else {}
 
 
 def _positive(dataset: Dataset, options: TrainOptions) -> int:
@@ -180,41 +203,6 @@ def _positive(dataset: Dataset, options: TrainOptions) -> int:
         if {no, yes} == set(names):
             return names.index(yes)
     return int(dataset.labels.mean() <= 0.5)
-
-
-def _scorer(candidate: Candidate, fits: list[Fitted]) -> Scorer:
-    if not isinstance(candidate.estimator, MajorityVote):
-        return fits[0].scorer
-    return Vote(
-        rule=candidate.estimator.vote,
-        names=[voter.name for voter in candidate.voters],
-        weights=np.array([voter.weight for voter in candidate.voters]),
-        members=[fitted.scorer for fitted in fits],
-    )
-
-
-def _description(
-    model: Model, winner: Candidate, fits: list[Fitted], counts: list[int], notices: list[Notice]
-) -> Description:
-    description = Description(
-        classes=model.classes,
-        class_counts=counts,
-        rows=sum(counts),
-        features=[feature.summary() for feature in model.inputs.features],
-        estimator=_with_defaults(winner, fits),
-        warnings=notices,
-    )
-    if model.inputs.target is not None:
-        description["target"] = model.inputs.target
-    if len(model.classes) == 2:
-        description["positive"] = model.classes[model.positive]
-    if model.threshold is not None:
-        description["threshold"] = model.threshold
-    if not model.members and (alone := fits[0]).fit and alone.coefficients:
-        description["fit"], description["coefficients"] = alone.fit, alone.coefficients
-        if alone.coefficients_note:
-            description["coefficients_note"] = alone.coefficients_note
-    return description
 
 
 def _with_defaults(winner: Candidate, fits: list[Fitted]) -> dict[str, Any]:

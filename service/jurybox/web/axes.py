@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from jurybox.arrays import Floats, Ints
+from jurybox.checked import Floats, Ints
+from jurybox.description import Described
 from jurybox.errors import Problem
-from jurybox.registry.format import Stored
-from jurybox.tables.text import Names
+from jurybox.features.levels import Names
+from jurybox.features.transforms import without_gaps
 
 _MOST_COMPARED = 200  # features
 _GROUPS = 6
 
 
-def choose_axes(stored: Stored, x: str | None, y: str | None) -> tuple[str, str | None]:
+def choose_axes(described: Described, x: str | None, y: str | None) -> tuple[str, str | None]:
     """Those given, and otherwise those that best tell the sample's classes apart."""
-    names = [feature.name for feature in stored.model.inputs.features]
+    names = [feature.name for feature in described.model.inputs.features]
     known = Names(names)
     x, y = (
         None if name is None else names[known.position(name, option)]
@@ -24,20 +25,21 @@ def choose_axes(stored: Stored, x: str | None, y: str | None) -> tuple[str, str 
     if len(names) == 1:
         return names[0], None
     if x is None or y is None:
-        ranked = [name for name in (_ranked(stored) if len(names) > 2 else names) if name != y]
+        ranked = [name for name in (_ranked(described) if len(names) > 2 else names) if name != y]
         x = ranked[0] if x is None else x
         y = next(name for name in ranked if name != x) if y is None else y
     return x, y
 
 
-def _ranked(stored: Stored) -> list[str]:
+def _ranked(described: Described) -> list[str]:
     """Best first, but led by a number of many values, so that the rows spread out."""
-    schema, sample = stored.model.inputs, stored.sample
+    schema, sample = described.model.inputs, described.sample
     assert sample is not None
     worth, smooth = {}, set()
-    for column, feature in enumerate(schema.ordered[:_MOST_COMPARED]):
-        values = sample.matrix[:, column]
-        if feature.kind != "category" and len(np.unique(values)) > 2 * _GROUPS:
+    for index in schema.by_kind[:_MOST_COMPARED]:
+        feature = schema.features[index]
+        values = without_gaps(feature, sample.matrix[:, index])
+        if not feature.is_category and len(np.unique(values)) > 2 * _GROUPS:
             smooth.add(feature.name)
             edges = np.quantile(values, np.arange(1, _GROUPS) / _GROUPS)
             values = np.searchsorted(edges, values).astype(float)

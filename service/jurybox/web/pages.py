@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def render(page: str, **values: Any) -> str:
+    """A page, from the template of that name."""
     return _templates().get_template(f"{page}.html").render(values)
 
 
@@ -23,9 +24,9 @@ def home_of(registry: Registry, name: str | None) -> dict[str, Any]:
     name = name or next((each["model"] for each in models), None)
     values = {"models": models, "chosen": name, "is_read_only": registry.read_only}
     try:
-        return values | {"told": name and catalogue.describe(registry, name, None)}
+        return values | {"reply": name and catalogue.describe_version(registry, name, None)}
     except Problem as problem:  # one damaged model must not take the page down
-        return values | {"told": None, "trouble": problem.detail}
+        return values | {"reply": None, "trouble": problem.detail}
 
 
 @cache

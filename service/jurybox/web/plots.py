@@ -4,14 +4,13 @@ from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from jurybox.arrays import require
-from jurybox.description import Evaluation
+from jurybox.checked import Options, require
+from jurybox.description import Described, Evaluation
 from jurybox.errors import Problem, quoted, suggestion
-from jurybox.estimators import Options
+from jurybox.operations.operation import registry_of
 from jurybox.options import Name, Probability, VersionName
-from jurybox.registry.format import Stored
 from jurybox.registry.registry import Version
-from jurybox.scoring.linear import Linear
+from jurybox.settings import Settings
 from jurybox.web.axes import choose_axes
 
 Plot = Literal[
@@ -22,6 +21,8 @@ ON_A_PLANE = ("boundary", "steps")
 
 
 class PlotOptions(Options):
+    """How to draw a plot of a version."""
+
     version: VersionName | None = None
     x: str | None = Field(None, description="For boundary and steps: the feature across.")
     y: str | None = Field(None, description="For boundary and steps: the feature up.")
@@ -29,6 +30,8 @@ class PlotOptions(Options):
 
 
 class ErrorPlotOptions(Options):
+    """What to mark on the plot of a vote's error."""
+
     n_classifier: int | None = Field(None, ge=1, le=10**12, description="Voters; 11 by default.")
     error: Probability | None = Field(None, description="A voter's error rate, to mark.")
     ties: Literal["error", "coin", "correct"] = Field("error", description="An even split's worth.")
@@ -48,42 +51,42 @@ def settled(version: Version, plot: str, options: PlotOptions) -> PlotOptions:
     """The options with nothing left to a default, so that one picture has one spelling."""
     if plot not in PLOTS:
         raise Problem("not_found", f"There is no plot {quoted(plot)}. {suggestion(plot, PLOTS)}")
-    require_applicable(version, plot)
+    described = require_applicable(version, plot)
     x, y = options.x, options.y
     if plot in ON_A_PLANE:
-        x, y = choose_axes(version.stored, x, y)
+        x, y = choose_axes(described, x, y)
     elif x is not None or y is not None:
         raise Problem("invalid_option", "x and y are for the plots boundary and steps.")
-    narrow = options.narrow and is_wide(version.stored, plot)
+    narrow = options.narrow and is_wide(described, plot)
     return PlotOptions(version=version.number, x=x, y=y, narrow=narrow)
 
 
-def require_applicable(version: Version, plot: str) -> None:
-    if reason := why_not(version.stored, plot):
+def require_applicable(version: Version, plot: str) -> Described:
+    """The version with its description, if it has that plot."""
+    if reason := why_not(described := Described.of(version.stored), plot):
         raise Problem(
             "not_applicable",
             f"Version {version.number} of {quoted(version.name)} has no {plot} plot, "
             f"because {reason}.",
         )
+    return described
 
 
-def why_not(stored: Stored, plot: str) -> str | None:
-    description, model = stored.description, stored.model
+def why_not(described: Described, plot: str) -> str | None:
+    """Why the version has no such plot; None if it has."""
+    description, model = described.description, described.model
     fit, evaluation = description.get("fit"), description.get("evaluation", {})
     scored = evaluation.get("test") or evaluation
     unscored = "it was not scored on folds or on held-out rows"
-    logistic = (isinstance(model.scorer, Linear), "it is not a logistic model")
-    sampled = (_has_rows(stored), "it holds no training rows to take its ranges from")
+    logistic = ("coefficients" in description, "it is not a logistic model")
+    sampled = (_has_rows(described), "it holds no training rows to take its ranges from")
     traced = (fit and len(fit["steps"]) > 1, "it has no record of a solver's steps")
     needs: dict[str, list[tuple[object, str]]] = {
         "boundary": [sampled],
         "roc": [(scored.get("roc"), unscored)],
         "confusion": [(scored.get("confusion"), unscored)],
-        "calibration": [(scored.get("calibration") or has_sigmoid(stored), unscored)],
-        "coefficients": [
-            logistic,
-            (len(description.get("coefficients", ())) > 0, "it has no table of coefficients"),
-        ],
+        "calibration": [(scored.get("calibration") or has_sigmoid(described), unscored)],
+        "coefficients": [logistic],
         "search": [(description.get("search"), "it was trained with no grid, and not by auto")],
         "training": [logistic, traced],
         "steps": [
@@ -94,29 +97,50 @@ def why_not(stored: Stored, plot: str) -> str | None:
             (len(model.inputs.features) > 1, "it has only one feature"),
         ],
         "ensemble error": [
-            (model.members, "it is not a majority vote"),
+            (model.voters, "it is not a majority vote"),
             (evaluation.get("mistakes"), "it was not cross-validated"),
         ],
     }
     return next((reason for holds, reason in needs[plot] if not holds), None)
 
 
-def _has_rows(stored: Stored) -> bool:
-    return stored.sample is not None and len(stored.sample.labels) > 0
+def _has_rows(described: Described) -> bool:
+    return described.sample is not None and len(described.sample.labels) > 0
 
 
-def has_sigmoid(stored: Stored) -> bool:
-    model = stored.model
-    return isinstance(model.scorer, Linear) and len(model.classes) == 2 and _has_rows(stored)
+def has_sigmoid(described: Described) -> bool:
+    """Whether the calibration plot has the panel of probability against log-odds."""
+    model = described.model
+    return model.can_explain and len(model.classes) == 2 and _has_rows(described)
 
 
-def is_wide(stored: Stored, plot: str) -> bool:
+def is_wide(described: Described, plot: str) -> bool:
     """Whether the plot takes a page's whole width, unless it is asked to be narrow."""
-    model, evaluation = stored.model, stored.description.get("evaluation", Evaluation())
+    model, evaluation = described.model, described.description.get("evaluation", Evaluation())
     if plot == "calibration":
-        return has_sigmoid(stored) and bool(evaluation)
+        return has_sigmoid(described) and bool(evaluation)
     if plot == "coefficients":  # with more classes, it shares a row with the calibration
         return len(model.classes) == 2
     if plot == "roc":
-        return bool(model.members) and len(model.classes) > 2
+        return bool(model.voters) and len(model.classes) > 2
     return plot in ("boundary", "training", "steps")
+
+
+# These two run in the drawing process. A server only hands them on, and never loads matplotlib.
+
+
+def draw_version(settings: Settings, model: str, plot: str, options: PlotOptions) -> bytes:
+    """One of a version's plots, as SVG."""
+    from jurybox.web.drawing import FIGURES
+    from jurybox.web.drawing.canvas import to_svg
+
+    described = Described.of(registry_of(settings).load(model, options.version).stored)
+    return to_svg(lambda: FIGURES[plot](described, options))
+
+
+def draw_vote_error(settings: Settings, options: ErrorPlotOptions) -> bytes:
+    """The plot of a vote's error against its voters', as SVG."""
+    from jurybox.web.drawing.canvas import to_svg
+    from jurybox.web.drawing.vote_error import vote_error
+
+    return to_svg(lambda: vote_error(options, registry_of(settings), settings))

@@ -5,8 +5,8 @@ import shlex
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-from jurybox.description import Evaluation, Number
-from jurybox.metrics.scorecard import LOWER_IS_BETTER
+from jurybox.description import Described, Evaluation, Number
+from jurybox.metrics import LOWER_IS_BETTER
 from jurybox.operations import catalogue
 from jurybox.registry.registry import Registry, Version
 from jurybox.web.axes import choose_axes
@@ -28,6 +28,8 @@ _CAPTIONS = {
 
 
 class Picture(NamedTuple):
+    """One plot of the report."""
+
     name: str
     url: str
     caption: str
@@ -50,19 +52,23 @@ class Score(NamedTuple):
 def report_of(
     registry: Registry, name: str, version: int | str | None, origin: str, has_key: bool
 ) -> dict[str, Any]:
+    """The values that the report's template takes."""
     found = registry.load(name, version)
-    told, stored = catalogue.describe(registry, name, found.number), found.stored
+    reply, described = (
+        catalogue.describe_version(registry, name, found.number),
+        Described.of(found.stored),
+    )
     return {
-        "told": told,
+        "reply": reply,
         "history": catalogue.list_versions(registry, name),
         # Columns left out are routine, and must not bury the rest.
-        "warnings": sorted(told["warnings"], key=lambda each: each["code"] == "column_ignored"),
-        "scores": _scores(told.get("evaluation", {})),
-        "pictures": _pictures(found),
-        "axes": None if why_not(stored, "boundary") else choose_axes(stored, None, None),
-        "curl": _curl(told["example"], origin, has_key),
+        "warnings": sorted(reply["warnings"], key=lambda each: each["code"] == "column_ignored"),
+        "scores": _scores(reply.get("evaluation", {})),
+        "pictures": _pictures(found, described),
+        "axes": None if why_not(described, "boundary") else choose_axes(described, None, None),
+        "curl": _curl(reply["example"], origin, has_key),
         "origin": origin,
-        "options": json.dumps(told["estimator"], ensure_ascii=False, indent=2),
+        "options": json.dumps(reply["estimator"], ensure_ascii=False, indent=2),
     }
 
 
@@ -84,7 +90,7 @@ def _scores(evaluation: Evaluation) -> dict[str, Score]:
     return scores
 
 
-def _pictures(version: Version) -> list[Picture]:
+def _pictures(version: Version, described: Described) -> list[Picture]:
     urls = {
         str(plot): f"/models/{version.name}/plots/{plot}.svg?version={version.number}"
         for plot in PLOTS
@@ -93,9 +99,9 @@ def _pictures(version: Version) -> list[Picture]:
     named = urlencode({"model": version.name, "version": version.number, "ties": "coin"})
     urls["ensemble error"] = f"/ensemble-error.svg?{named}"
     return [
-        Picture(plot, url, _CAPTIONS[plot], is_wide(version.stored, plot), plot in ON_A_PLANE)
+        Picture(plot, url, _CAPTIONS[plot], is_wide(described, plot), plot in ON_A_PLANE)
         for plot, url in urls.items()
-        if not why_not(version.stored, plot)
+        if not why_not(described, plot)
     ]
 
 

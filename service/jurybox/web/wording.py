@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from jurybox.members import MEMBER_TYPES
+
 METRICS = {
     "roc_auc": "ROC AUC",
     "accuracy": "Accuracy",
@@ -14,13 +16,8 @@ METRICS = {
     "log_loss": "Log loss",
     "brier": "Brier score",
 }
-ESTIMATORS = {
-    "logistic": "Logistic regression",
-    "tree": "Decision tree",
-    "knn": "Nearest neighbours",
-    "forest": "Random forest",
-    "majority_vote": "Majority vote",
-}
+ESTIMATORS = {name: row.title for name, row in MEMBER_TYPES.items()}
+ESTIMATORS["majority_vote"] = "Majority vote"
 
 
 def as_typed(value: Any) -> str:
@@ -37,10 +34,12 @@ def figure(value: float | None, digits: int = 3) -> str:
 
 
 def score(value: float | None) -> str:
+    """A score to three places, or a dash where it is undefined."""
     return "–" if value is None else f"{value:.3f}"
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in 1 row or 2 rows."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 

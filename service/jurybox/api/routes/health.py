@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
+from jurybox.api.access import Role, allow
 from jurybox.api.openapi import documented
 from jurybox.api.schemas import Status
 from jurybox.api.state import service_of
@@ -12,12 +13,14 @@ router = APIRouter(tags=["operations"])
 
 
 @router.get("/health")
+@allow(Role.ANYONE)
 async def health() -> Status:
     """The process is alive."""
     return Status(status="ok")
 
 
 @router.get("/ready", openapi_extra=documented(503))
+@allow(Role.ANYONE)
 async def ready(request: Request) -> Status:
     """The server has started, and is not stopping."""
     if service_of(request).is_stopping:
@@ -26,7 +29,8 @@ async def ready(request: Request) -> Status:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
+@allow(Role.PREDICTOR)
 def metrics(request: Request) -> Response:
     """Prometheus metrics, summed over the server's workers."""
     media_type = "text/plain; version=0.0.4; charset=utf-8"
-    return Response(service_of(request).meter.exposition(), media_type=media_type)
+    return Response(service_of(request).counters.exposition(), media_type=media_type)

@@ -5,10 +5,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from jurybox.api.access import Role
-from jurybox.api.bodies import receive_options
+from jurybox.api.access import Role, allow
+from jurybox.api.bodies import json_reply, receive_options
 from jurybox.api.openapi import documented
-from jurybox.api.replies import json_reply
 from jurybox.api.schemas import Alias, AliasTarget, ModelInterface, ModelList, WhichVersion
 from jurybox.api.state import service_of
 from jurybox.errors import Problem, quoted
@@ -22,6 +21,7 @@ _ERRORS = (404, 409, 503)
 
 
 @router.get("/models", response_model=ModelList, openapi_extra=documented(503))
+@allow(Role.ADMIN)
 def list_models(request: Request) -> Response:
     """Every model, with the version that it serves."""
     return json_reply({"models": catalogue.list_models(service_of(request).registry)})
@@ -32,15 +32,17 @@ def list_models(request: Request) -> Response:
     response_model=catalogue.ModelDescription | ModelInterface,
     openapi_extra=documented(*_ERRORS),
 )
+@allow(Role.PREDICTOR)
 def get_model(request: Request, model: Name, which: Which) -> Response:
     """A version, as `/train` described it, with an example request."""
     registry = service_of(request).registry
     if request.scope["role"] is Role.ADMIN:
-        return json_reply(catalogue.describe(registry, model, which.version))
+        return json_reply(catalogue.describe_version(registry, model, which.version))
     return json_reply(catalogue.interface(registry.load(model, which.version)))
 
 
 @router.delete("/models/{model}", status_code=204, openapi_extra=documented(*_ERRORS, 507))
+@allow(Role.ADMIN)
 def delete_model(request: Request, model: Name) -> None:
     """Delete every version. Refused while the model has an alias."""
     if request.query_params:  # ?version=3 must not be taken to mean all of them
@@ -56,6 +58,7 @@ def delete_model(request: Request, model: Name) -> None:
     response_model=catalogue.VersionList,
     openapi_extra=documented(*_ERRORS),
 )
+@allow(Role.ADMIN)
 def list_versions(request: Request, model: Name) -> Response:
     """The versions, oldest first, and how the aliases have moved."""
     return json_reply(catalogue.list_versions(service_of(request).registry, model))
@@ -64,6 +67,7 @@ def list_versions(request: Request, model: Name) -> Response:
 @router.delete(
     "/models/{model}/versions/{version}", status_code=204, openapi_extra=documented(*_ERRORS, 507)
 )
+@allow(Role.ADMIN)
 def delete_version(request: Request, model: Name, version: int) -> None:
     """Delete a version. Refused while an alias points at it. Its number is never used again."""
     service_of(request).registry.delete(model, version)
@@ -74,6 +78,7 @@ def delete_version(request: Request, model: Name, version: int) -> None:
     response_model=Alias,
     openapi_extra=documented(*_ERRORS, 413, 507, body=AliasTarget),
 )
+@allow(Role.ADMIN)
 async def set_alias(request: Request, model: Name, alias: Name) -> Response:
     """Promote or roll back. Requests that name no version use the alias `production`."""
     target = validated(AliasTarget, await receive_options(request)).version
@@ -84,6 +89,7 @@ async def set_alias(request: Request, model: Name, alias: Name) -> Response:
 @router.delete(
     "/models/{model}/aliases/{alias}", status_code=204, openapi_extra=documented(*_ERRORS, 507)
 )
+@allow(Role.ADMIN)
 def delete_alias(request: Request, model: Name, alias: Name) -> None:
     """Remove an alias."""
     service_of(request).registry.remove_alias(model, alias)
@@ -101,6 +107,7 @@ def delete_alias(request: Request, model: Name, alias: Name) -> None:
     },
     openapi_extra=documented(*_ERRORS),
 )
+@allow(Role.ADMIN)
 def download_model(request: Request, model: Name, which: Which) -> Response:
     """The version's joblib file."""
     entry, data = service_of(request).registry.file(model, which.version)

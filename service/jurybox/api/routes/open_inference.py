@@ -6,7 +6,9 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from jurybox import __version__
+from jurybox.api.access import Role, allow
 from jurybox.api.dispatch import respond
+from jurybox.api.middleware import direct
 from jurybox.api.openapi import documented
 from jurybox.api.routes.health import ready
 from jurybox.api.schemas import Live, LiveAndReady, ModelReady, ServerMetadata, WhichModel
@@ -43,18 +45,21 @@ def _load(request: Request) -> Version:
 
 @router.get("/v2")
 @router.get("/v2/", include_in_schema=False)  # the specification spells it both ways
+@allow(Role.PREDICTOR)
 async def v2_server_metadata() -> ServerMetadata:
     """The server's name and version, and the protocol's extensions that it has."""
     return ServerMetadata(name="jurybox", version=__version__, extensions=["binary_tensor_data"])
 
 
 @router.get("/v2/health/live")
+@allow(Role.ANYONE)
 async def v2_server_live() -> Live:
     """The process is alive."""
     return Live(live=True)
 
 
 @router.get("/v2/health/ready", openapi_extra=documented(503))
+@allow(Role.ANYONE)
 async def v2_server_ready(request: Request) -> LiveAndReady:
     """The server has started, and is not stopping."""
     await ready(request)
@@ -62,12 +67,14 @@ async def v2_server_ready(request: Request) -> LiveAndReady:
 
 
 @_of_model("GET", "", "metadata", openapi_extra=documented(*_ERRORS))
+@allow(Role.PREDICTOR)
 def model_metadata(request: Request) -> protocol.ModelMetadata:
     """The tensors that the model takes and gives."""
     return protocol.metadata(service_of(request).registry, _load(request))
 
 
 @_of_model("GET", "/ready", "ready", openapi_extra=documented(*_ERRORS))
+@allow(Role.PREDICTOR)
 def model_ready(request: Request) -> ModelReady:
     """The model exists, and loads."""
     return ModelReady(name=_load(request).name, ready=True)
@@ -87,6 +94,8 @@ def model_ready(request: Request) -> ModelReady:
     },
     openapi_extra=documented(*_ERRORS, 413, body=protocol.InferenceRequest),
 )
+@allow(Role.PREDICTOR)
+@direct
 async def infer(request: Request) -> Response:
     """Classes or probabilities. Raw tensors may follow the JSON, as in Triton's extension."""
     which = validated(WhichModel, request.path_params)

@@ -5,10 +5,19 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
+from jurybox.api.access import Role, allow
 from jurybox.api.openapi import documented
 from jurybox.api.state import service_of
 from jurybox.options import Name
-from jurybox.web.plots import PLOTS, ErrorPlotOptions, PlotOptions, require_applicable, settled
+from jurybox.web.plots import (
+    PLOTS,
+    ErrorPlotOptions,
+    PlotOptions,
+    draw_version,
+    draw_vote_error,
+    require_applicable,
+    settled,
+)
 
 router = APIRouter(tags=["plots"])
 _SVG: dict[int | str, dict[str, Any]] = {
@@ -29,6 +38,7 @@ _HEADERS = {
     responses=_SVG,
     openapi_extra=documented(*_ERRORS),
 )
+@allow(Role.ADMIN)
 async def plot_model(
     request: Request,
     model: Name,
@@ -39,8 +49,10 @@ async def plot_model(
     service = service_of(request)
     version = await asyncio.to_thread(service.registry.load, model, given.version)
     options = await asyncio.to_thread(settled, version, plot, given)
-    key, draw = f"{version.entry.job} {plot} {options!r}", "jurybox.web.drawing:draw_version"
-    svg = await service.gallery.picture(key, draw, service.settings, model, plot, options)
+    key = f"{version.entry.job} {plot} {options!r}"
+    svg = await service.plot_cache.picture(
+        key, draw_version, service.settings, model, plot, options
+    )
     return Response(svg, 200, _HEADERS, "image/svg+xml")
 
 
@@ -50,6 +62,7 @@ async def plot_model(
     responses=_SVG,
     openapi_extra=documented(*_ERRORS),
 )
+@allow(Role.ADMIN)
 async def plot_ensemble_error(
     request: Request, options: Annotated[ErrorPlotOptions, Query()]
 ) -> Response:
@@ -59,6 +72,6 @@ async def plot_ensemble_error(
         version = await asyncio.to_thread(service.registry.load, options.model, options.version)
         require_applicable(version, "ensemble error")
         options, job = options.model_copy(update={"version": version.number}), version.entry.job
-    key, draw = f"{job} {options!r}", "jurybox.web.drawing:draw_vote_error"
-    svg = await service.gallery.picture(key, draw, service.settings, options)
+    key = f"{job} {options!r}"
+    svg = await service.plot_cache.picture(key, draw_vote_error, service.settings, options)
     return Response(svg, 200, _HEADERS, "image/svg+xml")

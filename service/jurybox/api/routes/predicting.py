@@ -4,7 +4,9 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from jurybox.api.access import Role, allow
 from jurybox.api.dispatch import respond
+from jurybox.api.middleware import direct
 from jurybox.api.openapi import documented
 from jurybox.api.schemas import (
     EvaluateRequest,
@@ -25,7 +27,7 @@ _OR_CSV: dict[int | str, dict[str, Any]] = {
 
 def _wants_csv(request: Request) -> bool:
     accept: bytes = request.scope["header"].get(b"accept", b"")
-    return b"text/csv" in accept and not accept.startswith(b"application/json")
+    return accept.find(b"text/csv") >= 0 and not accept.startswith(b"application/json")
 
 
 @router.post(
@@ -34,6 +36,8 @@ def _wants_csv(request: Request) -> bool:
     responses=_OR_CSV,
     openapi_extra=documented(*_ERRORS, body=PredictRequest),
 )
+@allow(Role.PREDICTOR)
+@direct
 async def predict(request: Request) -> Response:
     """The class of each row. `Accept: text/csv` gives a file."""
     return await respond(request, Prediction(False, _wants_csv(request)))
@@ -45,6 +49,8 @@ async def predict(request: Request) -> Response:
     responses=_OR_CSV,
     openapi_extra=documented(*_ERRORS, body=PredictRequest),
 )
+@allow(Role.PREDICTOR)
+@direct
 async def predict_proba(request: Request) -> Response:
     """Each row's probability of each class, and its class. `Accept: text/csv` gives a file."""
     return await respond(request, Prediction(True, _wants_csv(request)))
@@ -55,6 +61,8 @@ async def predict_proba(request: Request) -> Response:
     response_model=EvaluationReply,
     openapi_extra=documented(*_ERRORS, body=EvaluateRequest),
 )
+@allow(Role.ADMIN)
+@direct
 async def evaluate(request: Request) -> Response:
     """Score a stored model on labelled rows."""
     return await respond(request, Evaluating())

@@ -5,9 +5,9 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict
 
-from jurybox.api.bodies import receive_options
+from jurybox.api.access import Role, allow
+from jurybox.api.bodies import json_reply, receive_options
 from jurybox.api.openapi import documented
-from jurybox.api.replies import json_reply
 from jurybox.api.state import service_of
 from jurybox.operations.vote_error import EnsembleError, ensemble_error
 from jurybox.options import EnsembleErrorOptions, validated
@@ -34,6 +34,7 @@ class EnsembleErrorRequest(EnsembleErrorOptions):
     response_model=EnsembleError,
     openapi_extra=documented(*_ERRORS, body=EnsembleErrorRequest),
 )
+@allow(Role.ADMIN)
 async def ensemble_error_of(request: Request) -> Response:
     """The chance that the majority of two-class voters is wrong."""
     service, options = (

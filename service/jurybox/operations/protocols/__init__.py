@@ -1,1 +1,1 @@
-"""Other servers' protocols, each a thin translation onto `operations.predict`."""
+"""Other servers' protocols, each a thin translation onto `operations.prediction`."""

@@ -1,21 +1,21 @@
 """MLflow's scoring protocol."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, override
 
 import numpy as np
 from pydantic import Field
 
 from jurybox.errors import Problem, listed, quoted
-from jurybox.operations.operation import Answer, Query, Tally, Write, to_json
-from jurybox.operations.predict import predict, warnings_of
-from jurybox.operations.protocols.columns import as_scikit_learn_reads, column_table
+from jurybox.operations.operation import Answer, Counts, Operation, Query, Write, to_json
+from jurybox.operations.prediction import predict, warnings_of
 from jurybox.operations.protocols.documents import parse_document
-from jurybox.options import Name, Reading, VersionName, validated
+from jurybox.operations.protocols.named_columns import as_scikit_learn_reads, column_table
+from jurybox.options import Name, VersionName, validated
+from jurybox.readers.payload import Payload, tables
+from jurybox.readers.table import Reading, Table
 from jurybox.registry.registry import Version
 from jurybox.settings import Settings
-from jurybox.tables.payload import Payload, tables
-from jurybox.tables.table import Table
 
 _FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _ARRAYS = (("inputs",), ("instances",), ("dataframe_split", "data"))
@@ -32,7 +32,10 @@ class InvocationOptions(Reading):
     bad_rows: Literal["error", "null"] | None = "error"
 
 
-class Invocation:
+class Invocation(Operation):
+    """The operation behind /invocations."""
+
+    @override
     def read(self, payload: Payload, settings: Settings) -> Query:
         if payload.is_json:
             document = parse_document(payload.content(), settings, *_ARRAYS)
@@ -43,17 +46,18 @@ class Invocation:
             rows = tables(payload, options, settings)
         return Query(options.model or settings.default_model, options.version, rows, options)
 
+    @override
     def answer(self, version: Version, query: Query, write: Write) -> Answer:
-        model, options, tally = version.stored.model, query.options, Tally(version.name)
+        model, options, counts = version.stored.model, query.options, Counts(version.name)
         rows, predictions = as_scikit_learn_reads(model.inputs, query.tables), list[Any]()
-        for piece in predict(model, rows, tally, options.bad_rows != "error"):
+        for piece in predict(model, rows, counts, options.bad_rows != "error"):
             if options.predict_method == "predict":
                 predictions += piece.labels()
             else:
                 predictions += piece.nulled(piece.scores.probabilities.tolist())
-        warnings = warnings_of(tally, piece.table)
+        warnings = warnings_of(counts, piece.table)
         write(to_json({"predictions": predictions} | ({"warnings": warnings} if warnings else {})))
-        return Answer(tally=tally)
+        return Answer(counts=counts)
 
 
 def _params(document: dict[str, Any]) -> dict[str, Any]:

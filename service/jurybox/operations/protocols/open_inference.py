@@ -4,16 +4,16 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, override
 
 from pydantic import ConfigDict, Field
 
+from jurybox.checked import Options
 from jurybox.errors import Problem
-from jurybox.estimators import Options
-from jurybox.operations.operation import Answer, Query, Tally, Write, to_json
-from jurybox.operations.predict import predict, warnings_of
-from jurybox.operations.protocols.columns import as_scikit_learn_reads, column_table
+from jurybox.operations.operation import Answer, Counts, Operation, Query, Write, to_json
+from jurybox.operations.prediction import predict, warnings_of
 from jurybox.operations.protocols.documents import parse_document
+from jurybox.operations.protocols.named_columns import as_scikit_learn_reads, column_table
 from jurybox.operations.protocols.tensors import (
     Datatype,
     Parameters,
@@ -25,17 +25,19 @@ from jurybox.operations.protocols.tensors import (
     labels_of,
     parameter,
 )
-from jurybox.options import Reading, validated
+from jurybox.options import validated
+from jurybox.readers.payload import Payload, tables
+from jurybox.readers.table import Reading, Table
 from jurybox.registry.registry import Registry, Version
 from jurybox.settings import Settings
-from jurybox.tables.payload import Payload, tables
-from jurybox.tables.table import Table
 
 JSON_LENGTH = "inference-header-content-length"  # of a body whose tensors follow as raw bytes
 _READING = Reading()
 
 
 class RequestedOutput(TypedDict):
+    """An output that the reply should hold."""
+
     name: Literal["predict", "predict_proba"]
     parameters: NotRequired[Parameters]
 
@@ -70,11 +72,14 @@ class InferenceReply(TypedDict):
 
 
 @dataclass(frozen=True, slots=True)
-class Inference:
+class Inference(Operation):
+    """The operation behind /infer. `json_length` is given when raw tensors follow the JSON."""
+
     model: str
     version: int | str | None
     json_length: bytes | None
 
+    @override
     def read(self, payload: Payload, settings: Settings) -> Query:
         body, given = payload.content(), self.json_length
         if given is not None and not (given.isdigit() and len(given) < 20):
@@ -85,15 +90,16 @@ class Inference:
         rows = _tables(request, memoryview(body)[length:], settings)
         return Query(self.model, self.version, rows, request)
 
+    @override
     def answer(self, version: Version, query: Query, write: Write) -> Answer:
-        model, request, tally = version.stored.model, query.options, Tally(version.name)
-        (piece,) = predict(model, as_scikit_learn_reads(model.inputs, query.tables), tally)
+        model, request, counts = version.stored.model, query.options, Counts(version.name)
+        (piece,) = predict(model, as_scikit_learn_reads(model.inputs, query.tables), counts)
         outputs, raw = [], list[bytes]()
         all_binary = parameter(request.parameters, "binary_data_output")
         # The protocol gives every output by default, but MLServer's clients decode only one.
         for asked in request.outputs or [{"name": "predict"}]:
             binary = parameter(asked.get("parameters"), "binary_data", all_binary) is True
-            output: Any = _output(asked["name"], model.classes, tally.rows)
+            output: Any = _output(asked["name"], model.classes, counts.rows)
             if asked["name"] == "predict":
                 data = labels_of(model.classes, piece.scores.winners, binary)
             else:
@@ -106,7 +112,7 @@ class Inference:
                 output |= {"parameters": {"content_type": "np"}, "data": data}
             outputs.append(output)
 
-        warnings = " ".join(each["message"] for each in warnings_of(tally, piece.table))
+        warnings = " ".join(each["message"] for each in warnings_of(counts, piece.table))
         reply = InferenceReply(
             model_name=version.name,
             model_version=str(version.number),
@@ -117,8 +123,8 @@ class Inference:
         for part in (text := to_json(reply), *raw):
             write(part)
         if raw:
-            return Answer("application/octet-stream", tally, {JSON_LENGTH: str(len(text))})
-        return Answer(tally=tally)
+            return Answer("application/octet-stream", counts, {JSON_LENGTH: str(len(text))})
+        return Answer(counts=counts)
 
 
 def _tables(request: InferenceRequest, binary: memoryview, settings: Settings) -> Iterator[Table]:
@@ -135,12 +141,16 @@ def _tables(request: InferenceRequest, binary: memoryview, settings: Settings) -
 
 
 class TensorMetadata(TypedDict):
+    """A tensor's name, type and shape, in which -1 is any number of rows."""
+
     name: str
     datatype: Datatype
     shape: list[int]
 
 
 class ModelMetadata(TypedDict):
+    """A model's versions, and the tensors that it takes and gives."""
+
     name: str
     versions: list[str]
     platform: str
@@ -155,6 +165,7 @@ def _output(name: str, classes: list[Any], rows: int) -> TensorMetadata:
 
 
 def metadata(registry: Registry, version: Version) -> ModelMetadata:
+    """One input for a model of numbers alone, and otherwise one for each feature."""
     model = version.stored.model
     inputs = [
         TensorMetadata(

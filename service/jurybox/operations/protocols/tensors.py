@@ -45,6 +45,7 @@ class Tensor(TypedDict):
 
 
 def parameter(parameters: Parameters, name: str, default: Any = None) -> Any:
+    """One of the parameters, which may be absent altogether."""
     return parameters.get(name, default) if parameters else default
 
 
@@ -72,6 +73,7 @@ def flat_values(tensors: list[Tensor], binary: memoryview) -> Iterator[Any]:
 
 
 def fault(tensor: Tensor, complaint: str) -> Problem:
+    """The error for an input that is wrong in this way."""
     return Problem("invalid_rows", f"Input {quoted(tensor['name'])} {complaint}.")
 
 
@@ -114,7 +116,7 @@ def _texts(tensor: Tensor, raw: bytes) -> list[str]:
 
 
 def as_rows(values: Any, width: int) -> Any:
-    """Flat values as the rows that `tables.payload.tables` takes."""
+    """Flat values as the rows that `readers.payload.tables` takes."""
     if isinstance(values, list):
         return [values[start : start + width] for start in range(0, len(values), width)]
     rows = values.reshape(-1, width)
@@ -127,6 +129,7 @@ def as_rows(values: Any, width: int) -> Any:
 
 
 def datatype_of(label: object) -> Datatype:
+    """The protocol's type for labels like this one."""
     return "BOOL" if isinstance(label, bool) else "INT64" if isinstance(label, int) else "BYTES"
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jurybox.registry.format import Stored
+from jurybox.description import Described
 from jurybox.scoring.scores import Scores
 from jurybox.web.drawing.canvas import (
     FULL,
@@ -22,14 +22,15 @@ from jurybox.web.plots import PlotOptions
 _MOST_MEMBERS = 12
 
 
-def boundary(stored: Stored, options: PlotOptions) -> Figure:
-    model, plane = stored.model, Plane(stored, options)
+def boundary(described: Described, options: PlotOptions) -> Figure:
+    """The predicted class and its probability over two features, and each member's class."""
+    model, plane = described.model, Plane(described, options)
     scores, width, note = plane.score(model), HALF if options.narrow else FULL, plane.note()
     if options.y is None:
         return _along_one(plane, scores, sheet("Probability of each class", note, width, 3.3))
-    members = list(zip(model.members, scores.members, strict=True))[:_MOST_MEMBERS]
-    if len(members) < len(model.members):
-        note += f" These are the first {len(members)} of {len(model.members)} members."
+    members = list(zip(model.voters, scores.members, strict=True))[:_MOST_MEMBERS]
+    if len(members) < len(model.voters):
+        note += f" These are the first {len(members)} of {len(model.voters)} members."
     if model.threshold is not None:
         note += f" The line is at the threshold, {model.threshold:.3g}."
     across = 2 if options.narrow or len(members) < 3 else 3 if len(members) in (3, 5, 6, 9) else 4
@@ -51,9 +52,9 @@ def boundary(stored: Stored, options: PlotOptions) -> Figure:
         plane.scatter(axes, 5)
 
     cells = whole[0].subgridspec(max(rows, 1), across)
-    for index, (member, ballot) in enumerate(members):
+    for index, (member, answer) in enumerate(members):
         axes = figure.add_subplot(cells[divmod(index, across)])
-        plane.paint_classes(axes, ballot)
+        plane.paint_classes(axes, answer)
         plane.scatter(axes, 3.8)
         axes.set_title(f"Member: {short(member, 18)}")
         small_panel(axes, plane, index, across, len(members))

@@ -5,9 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import expit
 
-from jurybox.description import CalibrationBin
-from jurybox.registry.format import Stored
-from jurybox.scoring.linear import Linear
+from jurybox.description import CalibrationBin, Described
 from jurybox.web.drawing.canvas import (
     FULL,
     HALF,
@@ -26,29 +24,30 @@ from jurybox.web.plots import PlotOptions, has_sigmoid
 _Z = 1.96
 
 
-def calibration(stored: Stored, options: PlotOptions) -> Figure:
+def calibration(described: Described, options: PlotOptions) -> Figure:
+    """How often predictions of each probability came true, and a logistic model's sigmoid."""
     bins, note = list[CalibrationBin](), "The model was not scored on rows that it had not seen."
-    if stored.description.get("evaluation"):
-        scored, note = unseen_rows(stored)
+    if described.description.get("evaluation"):
+        scored, note = unseen_rows(described)
         bins, note = (
             scored["calibration"],
             f"{note} Sized by rows, with 95% intervals.",
         )
-    count = bool(bins) + has_sigmoid(stored)
+    count = bool(bins) + has_sigmoid(described)
     across = 1 if options.narrow else count
     height = 3.4 if count == 1 else 3.0 * count / across
     figure = sheet("Calibration", note, FULL if across == 2 else HALF, height)
     grid = panels(figure, count, across)
     if bins:
-        _reliability(grid[0], stored, bins)
+        _reliability(grid[0], described, bins)
         grid[0].set_title("Predicted against observed" if count == 2 else "")
-    if has_sigmoid(stored):
-        _sigmoid(grid[-1], stored)
+    if has_sigmoid(described):
+        _sigmoid(grid[-1], described)
     return figure
 
 
-def _reliability(axes: Axes, stored: Stored, bins: list[CalibrationBin]) -> None:
-    model = stored.model
+def _reliability(axes: Axes, described: Described, bins: list[CalibrationBin]) -> None:
+    model = described.model
     diagonal(axes)
     predicted, observed, rows = np.array(
         [[b["predicted"], b["observed"], b["rows"]] for b in bins]
@@ -66,11 +65,11 @@ def _reliability(axes: Axes, stored: Stored, bins: list[CalibrationBin]) -> None
         axes.set(xlabel="Probability of the likeliest class", ylabel="Share where it was right")
 
 
-def _sigmoid(axes: Axes, stored: Stored) -> None:
-    model, sample = stored.model, stored.sample
+def _sigmoid(axes: Axes, described: Described) -> None:
+    model, sample = described.model, described.sample
     assert sample is not None
-    assert isinstance(model.scorer, Linear)
-    logits = model.scorer.logits(np.array(sample.matrix), model.inputs.numbers)[:, 0]
+    explained = model.explain(sample.matrix)
+    logits = explained.baseline + explained.parts.sum(axis=1)
     logits *= 1 if model.positive else -1  # the scorer speaks of the second class
     # The curve needs points where it bends, however far the rows' scores reach.
     curve = np.sort(np.append(np.linspace(-6, 6, 121), [logits.min(), logits.max()]))

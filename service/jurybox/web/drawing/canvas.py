@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from jurybox.scoring.model import Model
+from jurybox.model import Model
 from jurybox.web.wording import as_typed
 
 HALF, FULL = 4.4, 9.2  # inches: half a page or a phone, and a whole page
@@ -56,14 +56,17 @@ _STYLE: dict[Any, Any] = {
 
 
 def colour(index: int) -> str:
+    """The colour of a class or a curve, by its index."""
     return COLOURS[index % len(COLOURS)]
 
 
 def marker(index: int) -> str:
+    """The shape that goes with `colour`."""
     return _MARKERS[index % len(_MARKERS)]
 
 
 def stroke(index: int) -> dict[str, Any]:
+    """The colour and dashes of a line, by its index."""
     return {"color": colour(index), "linestyle": _DASHES[index % len(_DASHES)]}
 
 
@@ -106,11 +109,13 @@ def sheet(title: str, note: str, width: float, height: float) -> Figure:
 
 
 def panels(figure: Figure, count: int, across: int) -> list[Axes]:
+    """So many panels, in rows of `across`."""
     grid = figure.add_gridspec(rows_for(count, across), across)
     return [figure.add_subplot(grid[divmod(index, across)]) for index in range(count)]
 
 
 def rows_for(count: int, across: int) -> int:
+    """The rows that so many panels take."""
     return -(-count // across)
 
 
@@ -138,6 +143,7 @@ def diagonal(axes: Axes) -> Artist:
 
 
 def to_svg(draw: Callable[[], Figure]) -> bytes:
+    """Draw the figure in the plots' style, and write it out."""
     file = io.BytesIO()
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         # They speak of glyphs that only the measuring font lacks, and would log users' text.

@@ -2,8 +2,8 @@
 
 from matplotlib.figure import Figure
 
-from jurybox.description import Coefficient
-from jurybox.registry.format import Stored
+from jurybox.description import Coefficient, Described
+from jurybox.features.transforms import without_gaps
 from jurybox.web import wording
 from jurybox.web.drawing.canvas import (
     FULL,
@@ -22,8 +22,13 @@ from jurybox.web.plots import PlotOptions, is_wide
 _MOST_TERMS, _MOST_CLASSES = 16, 8
 
 
-def coefficients(stored: Stored, options: PlotOptions) -> Figure:
-    table, classes, steps = stored.description["coefficients"], stored.model.classes, _steps(stored)
+def coefficients(described: Described, options: PlotOptions) -> Figure:
+    """The largest terms, with their intervals where they have any."""
+    table, classes, steps = (
+        described.description["coefficients"],
+        described.model.classes,
+        _steps(described),
+    )
     labels = list(dict.fromkeys(row["class"] for row in table))
     shown, by_term = labels[:_MOST_CLASSES], dict[str, list[Coefficient]]()
     for row in table:
@@ -37,7 +42,7 @@ def coefficients(stored: Stored, options: PlotOptions) -> Figure:
     note = "Each term's effect, largest first."
     if steps:
         note += " A number's is for the rise in brackets, about one standard deviation."
-    elif stored.sample is None:
+    elif described.sample is None:
         note += " A number's is for a rise of 1, so its size depends on its unit."
     if any("ci_low" in row for row in table):
         note += " Bars are 95% intervals."
@@ -45,7 +50,7 @@ def coefficients(stored: Stored, options: PlotOptions) -> Figure:
         note += f" These are {len(terms)} of {len(by_term):,} terms."
     if len(shown) < len(labels):
         note += f" Only the first {len(shown)} classes are drawn."
-    width = FULL if is_wide(stored, "coefficients") and not options.narrow else HALF
+    width = FULL if is_wide(described, "coefficients") and not options.narrow else HALF
     height = max(1.4, 0.7 + len(terms) * min(0.44, 0.16 + 0.07 * len(shown)))
     figure = sheet("Coefficients", note, width, height)
     axes, entries = figure.add_subplot(), {}
@@ -74,7 +79,7 @@ def coefficients(stored: Stored, options: PlotOptions) -> Figure:
     axes.grid(axis="x")
     axes.tick_params("y", length=0, labelcolor=INK)
     if len(classes) == 2:
-        meaning = f"Change in the log-odds of {class_name(stored.model, 1)}"
+        meaning = f"Change in the log-odds of {class_name(described.model, 1)}"
     elif len(labels) < len(classes):
         meaning = f"Change in the log-odds against {short(classes[0], 14)}"
     else:
@@ -85,13 +90,13 @@ def coefficients(stored: Stored, options: PlotOptions) -> Figure:
     return figure
 
 
-def _steps(stored: Stored) -> dict[str, float]:
+def _steps(described: Described) -> dict[str, float]:
     """A round standard deviation of each number, or its unit would decide how large it looks."""
-    schema, sample = stored.model.inputs, stored.sample
+    schema, sample = described.model.inputs, described.sample
     if sample is None or not len(sample.labels):
         return {}
-    spreads = sample.matrix[:, : schema.numbers].std(axis=0).tolist()
     return {
-        feature.name: float(f"{spread:.2g}")
-        for feature, spread in zip(schema.ordered, spreads, strict=False)
+        feature.name: float(f"{without_gaps(feature, cells).std():.2g}")
+        for feature, cells in zip(schema.features, sample.matrix.T, strict=True)
+        if not feature.is_category
     }

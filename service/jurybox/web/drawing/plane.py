@@ -13,12 +13,13 @@ from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, Normalize, 
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from jurybox.arrays import Floats, IntVector, Mask
-from jurybox.registry.format import Stored
-from jurybox.scoring.model import Model
+from jurybox.checked import Floats, IntVector, Mask
+from jurybox.description import Described
+from jurybox.features.dates import iso_date
+from jurybox.features.schema import Feature
+from jurybox.features.transforms import term_indices, term_labels, without_gaps
+from jurybox.model import Model
 from jurybox.scoring.scores import Scores, joined
-from jurybox.tables.dates import iso_date
-from jurybox.tables.schema import Feature
 from jurybox.web.drawing.canvas import COLOURS, INK, class_name, colour, marker, short
 from jurybox.web.plots import PlotOptions
 from jurybox.web.wording import counted, figure
@@ -29,45 +30,49 @@ _DEEPEST = 0.5  # of a class's colour, so that its rows still stand out
 
 
 @dataclass
-class Scale:
+class FeatureAxis:
     """One feature as an axis. A category's levels are bands around 0, 1, 2, ..."""
 
     feature: Feature
     column: int  # of the matrix
     places: Floats  # of the sample's rows; NaN for a level that is not shown
     limits: tuple[float, float]
-    terms: Floats | None = None
+    band_cells: Floats | None = None  # what the matrix holds for each band
     levels: list[str] | None = None
 
     @classmethod
-    def of(cls, stored: Stored, matrix: Floats, name: str) -> Scale:
-        schema = stored.model.inputs
-        column = [feature.name for feature in schema.ordered].index(name)
-        feature, values = schema.ordered[column], matrix[:, column]
-        if feature.kind != "category":
+    def of(cls, described: Described, matrix: Floats, name: str) -> FeatureAxis:
+        """The axis for the feature of that name, around the sample's `matrix`."""
+        features = described.model.inputs.features
+        column = [feature.name for feature in features].index(name)
+        feature = features[column]
+        values = without_gaps(feature, matrix[:, column])
+        if not feature.is_category:
             return cls(feature, column, values, _limits(values))
-        span = schema.spans[name]
-        counts = np.bincount(values[values >= span.start].astype(int), minlength=span.stop)[span]
+        labels = term_labels(feature)
+        counts = np.bincount(values.astype(int), minlength=len(labels))
         shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        place_of = {float(span[level]): at for at, level in enumerate(shown)}
+        place_of = {float(term): at for at, term in enumerate(shown)}
         places = np.array([place_of.get(value, np.nan) for value in values.tolist()], float)
         places += np.random.default_rng(column).uniform(-0.3, 0.3, len(places))
-        levels = [feature.terms[level].removeprefix(f"{name}=") for level in shown]
-        limits = (-0.5, len(shown) - 0.5)
-        return cls(feature, column, places, limits, np.array(list(place_of)), levels)
+        is_gap = feature.has_missing & (shown == len(labels) - 1)
+        levels, limits = [labels[term] for term in shown], (-0.5, len(shown) - 0.5)
+        return cls(feature, column, places, limits, np.where(is_gap, np.nan, shown), levels)
 
     def points(self, count: int) -> Floats:
         """Where to score: evenly along a number, and just inside the edges of each band."""
-        if self.terms is None:
+        if self.band_cells is None:
             return np.linspace(*self.limits, count)
-        return np.ravel([(band - 0.499, band + 0.499) for band in range(len(self.terms))])
+        return np.ravel([(band - 0.499, band + 0.499) for band in range(len(self.band_cells))])
 
     def cells(self, places: Floats) -> Floats:
-        if self.terms is None:
+        """What the matrix holds at these places along the axis."""
+        if self.band_cells is None:
             return places
-        return self.terms.take(np.rint(places).astype(int), mode="clip")
+        return self.band_cells.take(np.rint(places).astype(int), mode="clip")
 
     def mark(self, axis: Axis, ticks: int = 6) -> None:
+        """Give a panel's axis this feature's name and ticks."""
         axis.set_label_text(short(self.feature.name))
         if self.levels is not None:
             axis.set_ticks(range(len(self.levels)), [short(level, 14) for level in self.levels])
@@ -82,11 +87,17 @@ class Scale:
 
 
 class Plane:
-    def __init__(self, stored: Stored, options: PlotOptions, finest: int = 200) -> None:
-        assert stored.sample is not None
-        self.model, self.labels, matrix = stored.model, stored.sample.labels, stored.sample.matrix
+    """The grid for the features that the options name, with at most `finest` points a side."""
+
+    def __init__(self, described: Described, options: PlotOptions, finest: int = 200) -> None:
+        assert described.sample is not None
+        self.model, self.labels, matrix = (
+            described.model,
+            described.sample.labels,
+            described.sample.matrix,
+        )
         names = [name for name in (options.x, options.y) if name is not None]
-        self.scales = [Scale.of(stored, matrix, name) for name in names]
+        self.scales = [FeatureAxis.of(described, matrix, name) for name in names]
         self._typical = _typical(self.model, matrix)
         row = self.model.row_cost
         cost = row.nanoseconds + 5 * row.cells
@@ -94,6 +105,7 @@ class Plane:
         self.grid = np.meshgrid(*(scale.points(side) for scale in self.scales))
 
     def score(self, model: Model) -> Scores:
+        """The model's scores at each point of the grid."""
         parts, step = [], max(1, 1_000_000 // len(self._typical))
         cells = [each.cells(at.ravel()) for each, at in zip(self.scales, self.grid, strict=True)]
         for start in range(0, len(cells[0]), step):
@@ -108,7 +120,7 @@ class Plane:
         schema, shown = self.model.inputs, [scale.column for scale in self.scales]
         held = [
             f"{short(feature.name, 24)}={short(self._held(column, feature), 20)}"
-            for column, feature in enumerate(schema.ordered[:9])
+            for column, feature in enumerate(schema.features[:9])
             if column not in shown
         ][:6]
         inside = [
@@ -127,19 +139,18 @@ class Plane:
                 "lie on the wrong side and still be predicted right."
             )
         for scale in self.scales:
-            if len(scale.feature.terms) > _MOST_LEVELS:
+            if scale.levels and len(term_labels(scale.feature)) > _MOST_LEVELS:
                 note += f" Only the commonest levels of {short(scale.feature.name)} are shown."
         return note
 
     def _held(self, column: int, feature: Feature) -> str:
         value = float(self._typical[column])
-        if feature.kind != "category":
+        if not feature.is_category:
             return iso_date(value) if feature.kind == "date" else figure(value, 4)
-        span = self.model.inputs.spans[feature.name]
-        term = feature.terms[int(value) - span.start] if int(value) in span else "(missing)"
-        return term.removeprefix(f"{feature.name}=")
+        return term_labels(feature)[int(term_indices(feature, np.array(value)))]
 
     def paint_classes(self, axes: Axes, scores: Scores, threshold: float | None = None) -> None:
+        """Shade each region by the class that is predicted there."""
         for index, lead in self._leads(scores, threshold):
             axes.contourf(*self.grid, lead, [0, 2], colors=[_tinted(index, 0.2)])
             if len(self.model.classes) > len(COLOURS) and (lead > 0).mean() > 0.02:
@@ -208,10 +219,12 @@ class Plane:
         up.mark(axes.yaxis)
 
     def scatter(self, axes: Axes, size: float, heights: Floats | None = None) -> None:
+        """Mark the sample's rows. With one feature, `heights` says how far up."""
         up = self.scales[1].places if heights is None else heights
         scatter(axes, self.scales[0].places, up, self.labels, size)
 
     def legend(self) -> list[tuple[Artist, str]]:
+        """A mark and a name for each class."""
         classes = self.model.classes
         entries: list[tuple[Artist, str]] = [
             (Line2D([], [], markersize=6.5, **_dot(index)), class_name(self.model, index))
@@ -250,13 +263,13 @@ def _tinted(index: int, depth: float) -> tuple[float, float, float]:
 
 def _typical(model: Model, matrix: Floats) -> Floats:
     """Medians and commonest levels: the schema's where it has them, and else the sample's."""
-    schema, typical = model.inputs, []
-    for feature, values in zip(schema.ordered, matrix.T, strict=True):
-        if feature.kind != "category":
+    typical = []
+    for feature, values in zip(model.inputs.features, matrix.T, strict=True):
+        if not feature.is_category:
             typical.append(np.median(values) if feature.median is None else feature.median)
         elif feature.commonest in feature.levels:
-            typical += schema.translators[len(typical) - schema.numbers]([feature.commonest])
+            typical.append(feature.levels.index(feature.commonest))
         else:
-            terms, counts = np.unique(values, return_counts=True)
-            typical.append(terms[counts.argmax()])
+            cells, counts = np.unique(np.minimum(values, len(feature.levels)), return_counts=True)
+            typical.append(cells[counts.argmax()])
     return np.array(typical, np.float64)

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from jurybox.description import Assessment, Evaluation, RocCurve
-from jurybox.metrics.scorecard import LOWER_IS_BETTER
-from jurybox.registry.format import Stored
+from jurybox.description import Assessment, Described, Evaluation, RocCurve
+from jurybox.metrics import LOWER_IS_BETTER
 from jurybox.web import wording
 from jurybox.web.drawing.canvas import (
     FAINT,
@@ -32,18 +31,19 @@ from jurybox.web.plots import PlotOptions, is_wide
 _MOST_CURVES, _MOST_PANELS, _MOST_CANDIDATES = 10, 6, 20
 
 
-def unseen_rows(stored: Stored) -> tuple[Assessment | Evaluation, str]:
+def unseen_rows(described: Described) -> tuple[Assessment | Evaluation, str]:
     """The held-out rows' curves if there are any, or else the folds'; and a sentence to say so."""
-    evaluation = stored.description["evaluation"]
+    evaluation = described.description["evaluation"]
     if test := evaluation.get("test"):
         return test, f"On {wording.counted(test['rows'], 'held-out row')}."
     return evaluation, f"Out of fold, with {evaluation['folds']} folds pooled."
 
 
-def roc(stored: Stored, options: PlotOptions) -> Figure:
-    (scored, note), model = unseen_rows(stored), stored.model
+def roc(described: Described, options: PlotOptions) -> Figure:
+    """The ROC curves, on rows that were not fitted."""
+    (scored, note), model = unseen_rows(described), described.model
     own = [curve for curve in scored["roc"] if "member" not in curve]
-    most = _MOST_PANELS if model.members else _MOST_CURVES
+    most = _MOST_PANELS if model.voters else _MOST_CURVES
     if len(model.classes) == 2:
         note += f" The positive class is {short(own[0]['label'])}."
     else:
@@ -51,7 +51,7 @@ def roc(stored: Stored, options: PlotOptions) -> Figure:
     if len(own) > most:
         note += f" These are the {most} hardest of {len(own)} classes."
         own = sorted(own, key=lambda curve: curve["auc"] or 0)[:most]
-    if model.members and all("member" not in curve for curve in scored["roc"]):
+    if model.voters and all("member" not in curve for curve in scored["roc"]):
         note += " There are too many members to draw."
 
     def by_member(axes: Axes, vote: RocCurve) -> list[tuple[Artist, str]]:
@@ -59,10 +59,10 @@ def roc(stored: Stored, options: PlotOptions) -> Figure:
         entries = [_curve(axes, each, each["member"], at) for at, each in enumerate(curves)]
         return [_curve(axes, vote, "The vote", None), *entries]
 
-    if not is_wide(stored, "roc"):
+    if not is_wide(described, "roc"):
         figure = sheet("ROC curve", note, HALF, 3.4)
         axes = _roc_panel(figure.add_subplot())
-        if model.members:
+        if model.voters:
             entries = by_member(axes, own[0])
         else:
             entries = [
@@ -102,8 +102,9 @@ def _legend_inside(axes: Axes, entries: list[tuple[Artist, str]]) -> None:
     axes.legend(handles, labels, loc="lower right", frameon=True, edgecolor="none")
 
 
-def confusion(stored: Stored, options: PlotOptions) -> Figure:
-    (scored, note), model = unseen_rows(stored), stored.model
+def confusion(described: Described, options: PlotOptions) -> Figure:
+    """The rows of each true class, by the class that was predicted."""
+    (scored, note), model = unseen_rows(described), described.model
     counts, size = np.array(scored["confusion"]), len(model.classes)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     note += " Shaded by the share of each true class."
@@ -137,8 +138,9 @@ def confusion(stored: Stored, options: PlotOptions) -> Figure:
     return figure
 
 
-def search(stored: Stored, options: PlotOptions) -> Figure:
-    found = stored.description["search"]
+def search(described: Described, options: PlotOptions) -> Figure:
+    """Each candidate's score, best first."""
+    found = described.description["search"]
     is_loss = found["scoring"] in LOWER_IS_BETTER
     ranked = sorted(
         (each for each in found["candidates"] if each["mean"] is not None),

@@ -6,12 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from jurybox.arrays import Floats
-from jurybox.description import Fit
-from jurybox.learners.cross_entropy import scorer_of
-from jurybox.learners.terms import Terms
-from jurybox.registry.format import Stored
-from jurybox.tables.schema import Schema
+from jurybox.checked import Floats
+from jurybox.description import Described, Fit
+from jurybox.learners.logistic.coefficients import Terms
+from jurybox.learners.logistic.objective import scorer_of
+from jurybox.model import Model
 from jurybox.web import wording
 from jurybox.web.drawing.boundary import small_panel
 from jurybox.web.drawing.canvas import (
@@ -31,13 +30,14 @@ from jurybox.web.plots import PlotOptions
 _MOST_TERMS, _MOST_CLASSES, _MOST_STEPS = 15, 16, 8
 
 
-def training(stored: Stored, options: PlotOptions) -> Figure:
-    fit, classes = stored.description["fit"], stored.model.classes
+def training(described: Described, options: PlotOptions) -> Figure:
+    """The loss and the parameters at each step."""
+    fit, classes = described.description["fit"], described.model.classes
     ending = "converged after" if fit["converged"] else "stopped without converging after"
     note = f"The solver ({fit['solver']}) {ending} {wording.counted(fit['iterations'], 'step')}."
     names: list[str] = []
     if "theta" in fit:
-        terms, path = _path(fit, stored.model.inputs)
+        terms, path = _path(fit, described.model)
         names = terms.names[:_MOST_TERMS]
         note += " Parameters are in the units of their columns."
         if len(names) < len(terms.names):
@@ -68,9 +68,10 @@ def training(stored: Stored, options: PlotOptions) -> Figure:
     return figure
 
 
-def steps(stored: Stored, options: PlotOptions) -> Figure:
-    model, fit, plane = stored.model, stored.description["fit"], Plane(stored, options, 90)
-    terms, path = _path(fit, model.inputs)
+def steps(described: Described, options: PlotOptions) -> Figure:
+    """The decision boundary at some of the steps."""
+    model, fit, plane = described.model, described.description["fit"], Plane(described, options, 90)
+    terms, path = _path(fit, model)
     chosen = _spaced(len(path))
     across = 2 if options.narrow else 3 if len(chosen) in (2, 3, 5, 6) else 4
     note = f"Deeper colour is a surer prediction. {plane.note()}"
@@ -81,7 +82,12 @@ def steps(stored: Stored, options: PlotOptions) -> Figure:
     for index, axes in enumerate(panels(figure, len(chosen), across)):
         at, theta = chosen[index], np.zeros((path.shape[1], terms.width))
         theta[:, terms.columns] = path[at]
-        then = model.model_copy(update={"scorer": scorer_of(theta)})
+        (member,) = model.members
+        earlier = member.model_copy(update={"scorer": scorer_of(theta, member.scorer.numbers)})
+        # A copy of the model would keep what the model has worked out from its members.
+        then = Model(
+            **{name: getattr(model, name) for name in Model.model_fields} | {"members": [earlier]}
+        )
         plane.paint_probability(axes, plane.score(then))
         plane.scatter(axes, 3.2)
         axes.set_title(f"Step {fit['steps'][at]:,}, loss {wording.figure(fit['loss'][at], 4)}")
@@ -90,11 +96,12 @@ def steps(stored: Stored, options: PlotOptions) -> Figure:
     return figure
 
 
-def _path(fit: Fit, schema: Schema) -> tuple[Terms, Floats]:
+def _path(fit: Fit, model: Model) -> tuple[Terms, Floats]:
     """θ by step, class and term. An unpenalised fit is narrower, as it has reference levels."""
     path = np.array(fit["theta"], float)
     path = path.reshape(len(path), -1, path.shape[-1])
-    return Terms(schema, path.shape[-1] == 1 + schema.width), path
+    layout = model.layout(model.members[0])
+    return Terms(model.inputs, layout, path.shape[-1] == 1 + layout.terms), path
 
 
 def _spaced(count: int) -> list[int]:

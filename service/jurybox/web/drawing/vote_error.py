@@ -17,6 +17,7 @@ _TIES = {"error": "an error", "coin": "half an error", "correct": "correct"}
 
 
 def vote_error(options: ErrorPlotOptions, registry: Registry, settings: Settings) -> Figure:
+    """The majority's error against one voter's."""
     trained = options.model and measured(
         registry.load(options.model, options.version), options.ties
     )

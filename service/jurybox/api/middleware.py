@@ -1,0 +1,129 @@
+"""What every request passes through: access, errors, a request id, metrics and the log."""
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from fastapi import Request
+from fastapi.routing import iter_route_contexts
+from starlette.requests import ClientDisconnect
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from jurybox.api.access import AccessCheck, Role, declared_role
+from jurybox.api.bodies import Reply
+from jurybox.api.logs import logger
+from jurybox.api.problems import problem_response
+from jurybox.errors import Problem
+from jurybox.settings import Settings
+
+_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+_REQUEST_ID = re.compile(rb"[\w.:-]{1,100}")
+_DIRECT: set[object] = set()
+
+
+def direct[Endpoint](endpoint: Endpoint) -> Endpoint:
+    """Have the middleware call this route itself, which must take nothing but the request.
+
+    FastAPI's routing and dependency solving would cost several times what scoring a row does.
+    """
+    _DIRECT.add(endpoint)
+    return endpoint
+
+
+class _Route(NamedTuple):
+    path: str
+    role: Role
+    direct_endpoint: Callable[[Request], Any] | None
+
+
+# What is not known to be open to others needs the full key.
+_NO_ROUTE = _Route("other", Role.ADMIN, None)
+
+
+@dataclass
+class _MarkingSend:
+    """Adds a header to a reply, and notes its status."""
+
+    send: Send
+    header: tuple[bytes, bytes]
+    status: int = 0
+
+    async def __call__(self, message: Message) -> None:
+        if not self.status:
+            self.status = message["status"]
+            message["headers"] = [*message["headers"], self.header]
+        await self.send(message)
+
+
+class RequestMiddleware:
+    """The app's innermost middleware, so that any other sees every request and reply."""
+
+    def __init__(self, app: ASGIApp, routes: Sequence[BaseRoute], settings: Settings) -> None:
+        self.app, self._access, self._logs_all = app, AccessCheck(settings), settings.access_log
+        self._by_path: dict[tuple[str, str], _Route] = {}
+        self._by_pattern: dict[str, list[tuple[re.Pattern[str], _Route]]] = {}
+        for each in iter_route_contexts(routes):
+            role, path = declared_role(each.endpoint), each.path or ""
+            endpoint = each.endpoint if each.endpoint in _DIRECT else None
+            route = _Route(path, Role.ADMIN if role is None else role, endpoint)
+            methods = each.methods or set()
+            for method in methods | ({"HEAD"} if "GET" in methods else set()):
+                if each.param_convertors:
+                    self._by_pattern.setdefault(method, []).append((each.path_regex, route))
+                else:
+                    self._by_path.setdefault((method, path), route)
+        self._identifiers = map((os.urandom(4).hex().encode() + b"-%x").__mod__, itertools.count())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer one request."""
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        started, method, path = perf_counter(), scope["method"], scope["path"]
+        headers = scope["header"] = dict(scope["headers"])
+        identifier = headers.get(b"x-request-id")
+        if identifier is None or not _REQUEST_ID.fullmatch(identifier):
+            identifier = next(self._identifiers)
+        mark, code, status = (b"x-request-id", identifier), None, 0
+        name, needed, endpoint = self._by_path.get((method, path)) or self._match(scope)
+        marking = None
+        try:
+            scope["role"] = self._access.admit(needed, headers)
+            reply = await endpoint(Request(scope, receive)) if endpoint else self.app
+            if type(reply) is Reply:
+                status, marked = reply.status_code, [*reply.raw_headers, mark]
+                await send({"type": "http.response.start", "status": status, "headers": marked})
+                await send({"type": "http.response.body", "body": reply.body})
+            else:
+                await reply(scope, receive, marking := _MarkingSend(send, mark))
+        except ClientDisconnect:
+            status = 499
+        except Exception as error:
+            if not isinstance(error, Problem):
+                logger.exception("failed", extra={"fields": {"request_id": identifier.decode()}})
+                error = Problem("internal_error", "The request failed; the log has the trace.")
+            code = error.code
+            if not status and not (marking and marking.status):
+                marking = _MarkingSend(send, mark)
+                await problem_response(error, path)(scope, receive, marking)
+
+        status = status or (marking.status if marking else 0)
+        seconds = perf_counter() - started
+        counters = scope["state"]["service"].counters
+        counters.request(method if method in _METHODS else "other", name, status, seconds)
+        is_routine = endpoint is not None or method in ("GET", "HEAD")
+        if status >= 400 or not is_routine or self._logs_all:
+            fields = {"request_id": identifier.decode(), "method": method, "path": path[:200]}
+            fields |= {"status": status, "code": code, "ms": round(seconds * 1000, 2)}
+            logger.info("request", extra={"fields": fields})
+
+    def _match(self, scope: Scope) -> _Route:
+        for pattern, route in self._by_pattern.get(scope["method"], ()):
+            if match := pattern.match(scope["path"]):
+                scope["path_params"] = match.groupdict()
+                return route
+        return _NO_ROUTE

@@ -1,0 +1,1 @@
+"""Logistic regression: the objective, its solvers, and the table of coefficients."""

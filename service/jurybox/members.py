@@ -1,0 +1,203 @@
+"""The types of member: the options of each, and the one table that lists them.
+
+Everything else asks this table, or the methods of a member's options and scorer, and never which
+type a member is.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Literal, Self, override
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from jurybox.checked import Floats, Ints, Options, require
+from jurybox.features.schema import Schema
+from jurybox.features.transforms import Transform, one_hot_and_medians
+from jurybox.scoring.linear import Linear
+from jurybox.scoring.neighbours import Neighbours
+from jurybox.scoring.scores import Scorer
+from jurybox.scoring.trees import Trees
+
+if TYPE_CHECKING:
+    from jurybox.learners.rows import Learner
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Weight = Annotated[float, Field(ge=0, le=1e100)]
+Parameter = Annotated[float, Field(ge=-1e100, le=1e100)]
+ClassWeight = Annotated[
+    Literal["balanced"] | dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]] | None,
+    Field(description='"balanced", or a weight for each label that should not weigh 1.'),
+]
+
+
+class MemberOptions(Options):
+    """What every estimator that can sit in a vote takes."""
+
+    random_state: Seed | None = Field(None, description="Defaults to the request's `seed`.")
+    name: str | None = Field(
+        None, min_length=1, max_length=64, description="In a vote: its name; the type by default."
+    )
+    copies: Count = Field(1, description="In a vote: how many voters to fit from this member.")
+    subsample: float = Field(
+        1.0, gt=0, le=1, description="The random share of the rows that each copy is fitted on."
+    )
+    type: str
+
+    @property
+    def trees(self) -> int:
+        """How many trees a fit grows at once, which is what makes it costly on a small table."""
+        return 0
+
+    @property
+    def warm_option(self) -> str | None:
+        """The option along which fits may start from each other's solution, if there is one."""
+        return None
+
+
+class Logistic(MemberOptions):
+    """Logistic regression, for two classes or multinomial."""
+
+    type: Literal["logistic"] = "logistic"
+    penalty: Annotated[
+        Literal["l2", "l1", "elasticnet", "none"] | None,
+        BeforeValidator(lambda penalty: "none" if penalty is None else penalty),
+    ] = "l2"
+    C: float = Field(1.0, ge=1e-30, le=1e30, description="The inverse of the penalty's strength.")
+    l1_ratio: float | None = Field(None, ge=0, le=1, description="For elasticnet: the L1 share.")
+    solver: Literal["auto", "newton", "gradient_descent", "lbfgs", "liblinear", "saga"] = "auto"
+    tol: float | None = Field(None, ge=0, description="By default, tight enough for the optimum.")
+    max_iter: int | None = Field(None, ge=0, le=1_000_000)
+    learning_rate: float | None = Field(
+        None, gt=0, description="For gradient_descent: a fixed step on the summed objective."
+    )
+    initial_theta: Literal["random"] | list[Parameter] | list[list[Parameter]] | None = Field(
+        None, description="The starting point, intercept first; a list for each class past two."
+    )
+    class_weight: ClassWeight = None
+    standardize: bool = Field(True, description="Scale number columns before the penalty applies.")
+
+    @property
+    @override
+    def warm_option(self) -> str | None:
+        # Only a fit that ends at one optimum wherever it starts can learn nothing from its start.
+        chosen = (self.initial_theta, self.max_iter, self.tol, self.learning_rate)
+        is_plain = all(value is None for value in chosen) and self.penalty == "l2"
+        return "C" if is_plain and self.solver in ("auto", "newton") else None
+
+    @property
+    def l1_share(self) -> float:
+        """The share of the penalty that is L1."""
+        mixed = 0.5 if self.l1_ratio is None else self.l1_ratio
+        return {"l1": 1.0, "elasticnet": mixed}.get(str(self.penalty), 0.0)
+
+    @model_validator(mode="after")
+    def _solver_fits_options(self) -> Self:
+        require(
+            self.l1_ratio is None or self.penalty == "elasticnet",
+            "l1_ratio needs the penalty 'elasticnet'",
+        )
+        require(
+            self.learning_rate is None
+            or (self.solver in ("auto", "gradient_descent") and not self.l1_share),
+            "learning_rate needs the solver 'gradient_descent', and the penalty 'l2' or 'none'",
+        )
+        if self.solver == "liblinear":
+            require(self.penalty in ("l1", "l2"), "liblinear needs the penalty 'l1' or 'l2'")
+            require(self.initial_theta is None, "liblinear cannot start from initial_theta")
+        elif self.l1_share:
+            require(
+                self.solver in ("auto", "saga"),
+                f"the solver {self.solver!r} cannot fit an L1 penalty; use 'auto' or 'saga'",
+            )
+        return self
+
+
+class BaseTree(MemberOptions):
+    """What trees and forests share."""
+
+    max_depth: Count | None = None
+    criterion: Literal["gini", "entropy", "log_loss"] = "gini"
+    min_samples_leaf: Count = 1
+    class_weight: ClassWeight = None
+
+
+class Tree(BaseTree):
+    """A decision tree."""
+
+    type: Literal["tree"] = "tree"
+
+
+class Forest(BaseTree):
+    """A random forest."""
+
+    type: Literal["forest"] = "forest"
+    n_estimators: Count = 100
+
+    @property
+    @override
+    def trees(self) -> int:
+        return self.n_estimators
+
+
+class Knn(MemberOptions):
+    """A vote of the nearest training rows."""
+
+    type: Literal["knn"] = "knn"
+    n_neighbors: Count | None = Field(None, description="5, or fewer if there are fewer rows.")
+    p: float = Field(2, ge=1, le=20, description="The power of the Minkowski distance.")
+    standardize: bool = True
+
+
+@dataclass(frozen=True)
+class MemberType:
+    """One type of member.
+
+    `transforms` learns from the training rows what the learner needs done to the matrix.
+    `learner` imports the learner only when it is called, since serving must not load scikit-learn.
+    """
+
+    title: str
+    options: type[MemberOptions]
+    scorer: type[Scorer]
+    transforms: Callable[[Schema, Floats, Ints], list[Transform]]
+    learner: Callable[[], Learner]
+
+
+def _logistic() -> Learner:
+    from jurybox.learners.logistic.fit import fit_logistic
+
+    return fit_logistic
+
+
+def _trees() -> Learner:
+    from jurybox.learners.trees import fit_trees
+
+    return fit_trees
+
+
+def _neighbours() -> Learner:
+    from jurybox.learners.neighbours import fit_neighbours
+
+    return fit_neighbours
+
+
+MEMBER_TYPES: dict[str, MemberType] = {
+    row.options.model_fields["type"].default: row
+    for row in (
+        MemberType("Logistic regression", Logistic, Linear, one_hot_and_medians, _logistic),
+        MemberType("Decision tree", Tree, Trees, one_hot_and_medians, _trees),
+        MemberType("Nearest neighbours", Knn, Neighbours, one_hot_and_medians, _neighbours),
+        MemberType("Random forest", Forest, Trees, one_hot_and_medians, _trees),
+    )
+}
+
+# pydantic needs the unions spelt out, and a type checker is content with their base classes.
+if TYPE_CHECKING:
+    AnyMemberOptions = MemberOptions
+    AnyScorer = Scorer
+else:
+    AnyMemberOptions = reduce(or_, (row.options for row in MEMBER_TYPES.values()))
+    AnyScorer = reduce(or_, (row.scorer for row in MEMBER_TYPES.values()))

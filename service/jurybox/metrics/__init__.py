@@ -1,1 +1,0 @@
-"""Scores and curves from labels and probabilities, with the definitions of scikit-learn."""

@@ -1,0 +1,131 @@
+"""All that a prediction needs: columns, then each member's transforms and scorer, then the vote."""
+
+from functools import cached_property
+from itertools import pairwise, takewhile
+from typing import Annotated, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, FiniteFloat, StrictBool, StrictInt, StrictStr, model_validator
+
+from jurybox.checked import Floats, Plain, require
+from jurybox.features.schema import Schema
+from jurybox.features.transforms import Layout, Transform, transformed
+from jurybox.members import AnyScorer
+from jurybox.scoring.scores import Contributions, Rule, Scores, count_votes
+
+_StoredLabel = StrictBool | Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)] | StrictStr
+
+
+class RowCost(NamedTuple):
+    """What scoring one row takes."""
+
+    cells: int
+    scores: int  # probabilities held, the members' included
+    nanoseconds: float  # roughly
+
+
+class Member(Plain):
+    """One voter: its own fitted transforms, and the scorer that takes what they make."""
+
+    name: str
+    weight: FiniteFloat = Field(1.0, ge=0)
+    transforms: list[Transform]
+    scorer: AnyScorer = Field(discriminator="type")
+
+
+class Model(Plain):
+    """A vote of members. A lone estimator is a vote of one, which needs no `rule`."""
+
+    inputs: Schema
+    classes: list[_StoredLabel] = Field(min_length=2)
+    members: list[Member] = Field(min_length=1)
+    rule: Rule | None = None
+    positive: Literal[0, 1] = 1  # of two classes, the one that `threshold` speaks of
+    threshold: float | None = Field(None, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        # Compiled loops do not check their indices, so nothing unchecked may reach them.
+        for member in self.members:
+            layout = self.layout(member)
+            require(member.scorer.numbers == layout.numbers, "a scorer does not fit its columns")
+            member.scorer.check(layout, len(self.classes))
+        require(self.rule or len(self.members) == 1, "several members need a rule")
+        require(0 < sum(self.weights) < np.inf, "the weights are out of range")
+        require(self.threshold is None or len(self.classes) == 2, "a threshold needs two classes")
+        return self
+
+    def layout(self, member: Member) -> Layout:
+        """What the member's scorer is given."""
+        return Layout.after(member.transforms, len(self.inputs.features))
+
+    @cached_property
+    def voters(self) -> list[str]:
+        """The members' names, as replies show them. A lone estimator shows none."""
+        return [member.name for member in self.members] if self.rule else []
+
+    @cached_property
+    def weights(self) -> list[float]:
+        """The members' weights."""
+        return [member.weight for member in self.members]
+
+    @cached_property
+    def takes_gaps(self) -> bool:
+        """Whether every member can score a row with a missing value."""
+        return not any(self.layout(member).has_gaps for member in self.members)
+
+    @cached_property
+    def can_explain(self) -> bool:
+        """Whether `explain` applies."""
+        return self.rule is None and self.members[0].scorer.can_explain
+
+    @cached_property
+    def labels(self) -> NDArray[np.object_]:
+        """The classes, to be indexed by many winners at once."""
+        return np.array(self.classes, object)
+
+    @cached_property
+    def row_cost(self) -> RowCost:
+        """What scoring one row takes."""
+        scores = len(self.classes) * (1 + len(self.voters))
+        nanoseconds = sum(member.scorer.nanoseconds for member in self.members)
+        return RowCost(len(self.inputs.features), scores, nanoseconds)
+
+    @cached_property
+    def _steps(self) -> list[tuple[int, list[Transform], AnyScorer]]:
+        """For each member: how many transforms it shares with the one before, and what is left."""
+        dumps = ([each.model_dump() for each in member.transforms] for member in self.members)
+        shared = [0]
+        for before, own in pairwise(dumps):
+            pairs = zip(before, own, strict=False)
+            shared.append(len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))))
+        return [
+            (count, member.transforms[count:], member.scorer)
+            for count, member in zip(shared, self.members, strict=True)
+        ]
+
+    def warm(self) -> None:
+        """Build the indexes that scoring uses, so that no request waits for them."""
+        self.score(self.inputs.reference[None])
+
+    def score(self, matrix: Floats) -> Scores:
+        """Score a matrix from `Schema.encode`."""
+        stages, answers = [matrix], []
+        for shared, transforms, scorer in self._steps:
+            del stages[1 + shared :]
+            for transform in transforms:
+                stages.append(transform.apply(stages[-1]))
+            answers.append(scorer.score(stages[-1]))
+        scores = answers[0] if self.rule is None else count_votes(answers, self.weights, self.rule)
+        if self.threshold is None:
+            return scores
+        return scores.with_threshold(self.positive, self.threshold)
+
+    def explain(self, matrix: Floats) -> Contributions:
+        """What each feature adds to each row's log-odds, with the parts in the schema's order."""
+        (member,) = self.members
+        rows = transformed(member.transforms, np.vstack([self.inputs.reference, matrix]))
+        found, parts = member.scorer.explain(rows[1:], rows[0]), np.zeros(matrix.shape)
+        np.add.at(parts.T, self.layout(member).sources, found.parts.T)
+        return found._replace(parts=parts)

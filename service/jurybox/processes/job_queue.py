@@ -1,0 +1,179 @@
+"""A server worker's bounded queue of trainings, each run in a warm process."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+
+from jurybox.errors import Problem
+from jurybox.processes.job_records import HEARTBEAT, Job, JobRecords, Progress, why_stopped
+from jurybox.processes.warm import WarmProcess, send_progress
+from jurybox.registry.history import Published
+from jurybox.registry.registry import Registry
+from jurybox.settings import Settings
+from jurybox.training.request import TrainRequest, load_learners, run
+
+logger = logging.getLogger("jurybox")
+
+
+@dataclass
+class QueuedJob:
+    """A job that this worker has taken on and not yet finished."""
+
+    job: Job
+    request: TrainRequest
+    outcome: Future[Published] = field(default_factory=Future)
+    stop: Problem | None = None  # why it must not go on
+    writing: threading.Lock = field(default_factory=threading.Lock)
+
+    def check(self) -> None:
+        """Raise the reason to stop, if there is one."""
+        if self.stop is not None:
+            raise self.stop
+
+
+class JobQueue:
+    """Runs jobs in order. `finished` is called with each that ends."""
+
+    def __init__(
+        self, registry: Registry, settings: Settings, finished: Callable[[Job], None] | None = None
+    ) -> None:
+        self.records = JobRecords(registry)
+        self._registry, self._settings, self._finished = registry, settings, finished
+        self._waiting: SimpleQueue[str | None] = SimpleQueue()  # ids; None ends a thread
+        self._open: dict[str, QueuedJob] = {}
+        self._unwritten: list[Job] = []  # ended while the store took no writes
+        self._lock, self._closed = threading.Lock(), threading.Event()
+        slots = 0 if settings.read_only else settings.job_slots
+        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(slots)]
+        for thread in [*self._threads, threading.Thread(target=self._watch, daemon=True)]:
+            thread.start()
+
+    def require_room(self) -> None:
+        """Refuse a training that could not be queued now."""
+        self._registry.require_writable()
+        if len(self._open) >= self._settings.max_queue + self._settings.job_slots:
+            raise Problem(
+                "queue_full",
+                f"{self._settings.max_queue} trainings are waiting already (JURYBOX_MAX_QUEUE). "
+                "Try again shortly.",
+            )
+
+    def submit(self, model: str, request: TrainRequest) -> QueuedJob:
+        """Queue a training, and write its first record."""
+        queued = QueuedJob(Job.new(model), request)
+        queued.outcome.set_running_or_notify_cancel()  # a client that hangs up does not cancel it
+        with self._lock:
+            self.require_room()
+            self._open[queued.job.id] = queued
+        try:
+            self._write(queued)
+        except Problem:
+            del self._open[queued.job.id]
+            raise
+        self._waiting.put(queued.job.id)
+        return queued
+
+    def close(self) -> None:
+        """End the unfinished jobs as failed, and stop the processes."""
+        self._closed.set()
+        for queued in list(self._open.values()):
+            queued.stop = why_stopped("lost")
+        for _ in self._threads:
+            self._waiting.put(None)
+        for thread in self._threads:
+            thread.join()
+
+    def _work(self) -> None:
+        process = WarmProcess(self._settings.max_memory, preload=load_learners)
+        process.warm()
+        while job := self._waiting.get():
+            if queued := self._open.get(job):  # unless it was cancelled while it waited
+                self._finish(queued, self._attempt(queued, process))
+            del queued  # or its body would stay in memory until the next job
+            if not self._closed.is_set():
+                process.warm()
+            with suppress(Problem):
+                self.records.prune()
+        process.stop()
+
+    def _attempt(self, queued: QueuedJob, process: WarmProcess) -> Published | Problem:
+        job = queued.job
+
+        def note(stage: str, done: int, total: int) -> None:
+            job.progress = Progress(stage=stage, done=done, total=total)
+
+        try:
+            with queued.writing:
+                queued.check()
+                job.state, job.progress = "running", Progress(stage="reading")
+            arguments = queued.request, self._settings, send_progress
+            version = process.call(run, *arguments, on_progress=note, check=queued.check)
+            job.progress = job.progress.model_copy(update={"stage": "saving"})
+            if (claim := self.records.claim(job.id, "publish")) != "publish":
+                return why_stopped(claim)
+            return self._registry.publish(job.model, version, job.id)
+        except Problem as problem:
+            return problem
+        except Exception:
+            logger.exception("job failed", extra={"fields": {"job": job.id}})
+            return Problem("internal_error", "Training failed unexpectedly; the log has the trace.")
+
+    def _finish(self, queued: QueuedJob, outcome: Published | Problem) -> None:
+        with self._lock:
+            if self._open.pop(queued.job.id, None) is None:
+                return
+        if isinstance(outcome, Problem):
+            with suppress(Problem):  # an end that a reader has been told of must stand
+                if (claim := self.records.claimed(queued.job.id)) in ("cancel", "lost"):
+                    outcome = why_stopped(claim)
+            queued.job.fail(outcome)
+        else:
+            queued.job.succeed(outcome.version)
+        try:
+            self._write(queued)
+        except Problem:  # meanwhile, readers work the state out from the claim and the log
+            self._unwritten.append(queued.job)
+        if self._finished:
+            self._finished(queued.job)
+        if isinstance(outcome, Problem):
+            queued.outcome.set_exception(outcome)
+        else:
+            queued.outcome.set_result(outcome)
+
+    def _write(self, queued: QueuedJob) -> None:
+        with queued.writing:
+            self.records.write(queued.job)
+
+    def _watch(self) -> None:
+        """Publish progress, show that the jobs are alive, and notice when one is cancelled."""
+        written: dict[str, tuple[Progress, float]] = {}
+        while not self._closed.wait(0.25):
+            open_jobs = list(self._open.values())
+            written = {each.job.id: written.get(each.job.id, (Progress(), 0)) for each in open_jobs}
+            for queued in open_jobs:
+                progress, moment = written[queued.job.id]
+                is_due = progress != queued.job.progress or time.monotonic() > moment + HEARTBEAT
+                with suppress(Problem):
+                    if is_due:
+                        written[queued.job.id] = queued.job.progress, time.monotonic()
+                        self._write(queued)
+                    if is_due or queued.job.state == "running":
+                        self.notice_claim(queued.job.id)
+            with suppress(Problem):
+                while self._unwritten:
+                    self.records.write(self._unwritten[0])
+                    del self._unwritten[0]
+
+    def notice_claim(self, job: str) -> None:
+        """Stop one of this worker's jobs, if another has claimed its end."""
+        queued = self._open.get(job)
+        if queued and (claim := self.records.claimed(job)) and claim != "publish":
+            with queued.writing:
+                queued.stop, is_queued = why_stopped(claim), queued.job.state == "queued"
+            if is_queued:
+                self._finish(queued, queued.stop)
