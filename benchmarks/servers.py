@@ -16,7 +16,7 @@ import httpx
 import psutil
 
 HOST = "127.0.0.1"
-PATIENCE = 300  # seconds
+TIMEOUT = 300  # seconds
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Server:
 
     def settle(self) -> None:
         """Wait until the server and its children have been idle for half a second."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while time.monotonic() < deadline:
             before = self._cpu_seconds()
             time.sleep(0.5)
@@ -80,7 +80,7 @@ def running(
     with (
         TemporaryDirectory() as scratch,
         Path(scratch, "server.log").open("w") as log,
-        httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False) as client,
+        httpx.Client(base_url=url, timeout=TIMEOUT, trust_env=False) as client,
     ):
         process = subprocess.Popen(
             command, cwd=scratch, env=env, stdout=log, stderr=log, start_new_session=True
@@ -95,7 +95,7 @@ def running(
 
 
 def _becomes_ready(process: subprocess.Popen[bytes], client: httpx.Client, path: str) -> bool:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while process.poll() is None and time.monotonic() < deadline:
         with suppress(httpx.TransportError):
             if client.get(path).status_code == 200:

@@ -50,6 +50,18 @@ def test_the_mark_that_training_read_is_kept_for_new_rows():
     assert encoded(MODELS["thousands"], rows)[:, 1].tolist() == [900_000, 2.5]
 
 
+def test_a_given_comma_allows_a_point_only_where_a_program_may_have_spelt_a_number():
+    rows = [["2.5", "1.234", None], ["1,5", 7, None]]
+    assert encoded(MODELS["plain"], rows, decimal=",")[:, :2].tolist() == [[2.5, 1234], [1.5, 7]]
+    assert fit(rows, y=[0, 1], decimal=",").model.inputs.features[0].median == 2
+    with pytest.raises(Problem, match=r"holds '2\.5'"):
+        encoded(MODELS["plain"], "a;b;day\n2.5;1;\n", decimal=",")
+
+
+def test_a_column_that_mixes_marks_stores_neither():
+    assert fit("a;y\n7.25;0\n1.5;1\n2,5;0\n", target="y").model.inputs.features[0].decimal is None
+
+
 def test_a_date_in_another_row_does_not_settle_the_order():
     with pytest.raises(Problem, match="'01/02/2024' could have") as caught:
         encoded(MODELS["plain"], [[1, 1, "13/02/2024"], [1, 1, "01/02/2024"]])

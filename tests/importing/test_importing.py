@@ -5,6 +5,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import sklearn
@@ -235,12 +236,20 @@ def test_a_file_of_a_later_scikit_learn_is_refused(monkeypatch):
         read_model(data)
 
 
-@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("protocol", range(6))
 @pytest.mark.parametrize("sparse", [False, True])
 def test_plain_pickles(protocol, sparse):
     original = KNeighborsClassifier().fit(csr_array(ROWS) if sparse else ROWS, LABELS)
     found = scores(read_model(pickle.dumps(original, protocol)), ROWS + 0.1).probabilities
     assert found == pytest.approx(original.predict_proba(ROWS + 0.1))
+
+
+@pytest.mark.parametrize("weights", [range(1, 3), pd.Series([1, 2]), np.array([1, 2]), (1, 2)])
+def test_a_votes_weights_may_be_any_sequence(weights):
+    members = [("lr", LogisticRegression()), ("tree", TREE)]
+    original = VotingClassifier(members, voting="soft", weights=weights).fit(ROWS, LABELS)
+    for result in (imported(original), read_model(pickle.dumps(original, 0))):
+        assert description(result)["estimator"]["weights"] == [1, 2]
 
 
 def test_a_tree_with_categorical_features_is_refused():

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jurybox.features.decimal_marks import _cast
-from jurybox.readers.cells import MARKS, bare_number, number_readings
+from jurybox.readers.cells import MARKS, bare_number, is_missing, number_readings
 
 FORMS = {"{}": 1, "-{}": -1, "({})": -1, "{}-": -1, "$ {}": 1, "-€{}": -1, "{} EUR": 1, "£-{}": -1}
 FORMS |= {"{}%": Decimal("0.01"), "({} %)": Decimal("-0.01"), " +{}\u00a0": 1, "{}e2": 100}
@@ -40,6 +40,12 @@ def test_the_cast_of_plain_cells_reads_nothing_otherwise_than_the_grammar(cells)
         cast = pl.DataFrame({"cell": cells}).select(_cast(pl.first(), mark)).to_series()
         for cell, value in zip(cells, cast, strict=True):
             assert value is None or value == float(number_readings(cell)[at]), cell
+
+
+@pytest.mark.parametrize("cell", ["nan", "NaN", "-nan", "+NaN"])
+def test_what_the_cast_takes_for_a_gap_is_one(cell):
+    assert pl.select(_cast(pl.lit(cell), ".").is_nan()).item()
+    assert is_missing(cell)
 
 
 def test_a_level_is_a_number_only_when_it_is_nothing_more():

@@ -113,6 +113,7 @@ def test_no_header():
 
 def test_one_column_with_decimal_commas():
     assert cells("x\n1,5\n2\n") == (("x",), [["1,5"], ["2"]])
+    assert cells("x\n1,5\n1.0\n") == (("x",), [["1,5"], ["1.0"]])
 
 
 def test_an_error_cell_of_a_workbook_is_not_a_missing_value():

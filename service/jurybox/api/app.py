@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import inspect
 import os
 import signal
 from collections.abc import AsyncIterator
@@ -10,19 +9,17 @@ from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
 from types import FrameType
-from typing import Any, override
+from typing import Any
 
 import numpy as np
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.middleware.errors import ServerErrorMiddleware
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from jurybox import __version__
 from jurybox.api import openapi, problems
 from jurybox.api.logs import logger
-from jurybox.api.middleware import RequestMiddleware
+from jurybox.api.middleware import App, RequestMiddleware
 from jurybox.api.prometheus import Counters
 from jurybox.api.routes import (
     health,
@@ -54,32 +51,6 @@ _ROUTERS = [
     pages.router,
     health.router,
 ]
-
-
-class App(FastAPI):
-    """FastAPI, with its own layers inside any middleware that is added, and not around it.
-
-    So the routes that `RequestMiddleware` calls directly are spared them, which is a tenth of the
-    time of a one-row prediction.
-    """
-
-    @override
-    def build_middleware_stack(self) -> ASGIApp:
-        added, self.user_middleware = self.user_middleware, []
-        own = super().build_middleware_stack()
-        assert isinstance(own, ServerErrorMiddleware)
-        stack, self.user_middleware = own.app, added  # RequestMiddleware answers for every failure.
-        for kind, arguments, options in reversed(added):
-            stack = kind(stack, *arguments, **options)
-        return stack
-
-    @override
-    @inspect.markcoroutinefunction
-    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Any:
-        if self.middleware_stack is None or scope["type"] != "http":
-            return super().__call__(scope, receive, send)
-        scope["app"] = self
-        return self.middleware_stack(scope, receive, send)
 
 
 def create_app(settings: Settings) -> FastAPI:

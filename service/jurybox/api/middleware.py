@@ -1,15 +1,17 @@
 """What every request passes through: access, errors, a request id, metrics and the log."""
 
+import inspect
 import itertools
 import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
-from fastapi import Request
+from fastapi import FastAPI, Request
 from fastapi.routing import iter_route_contexts
+from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -127,3 +129,29 @@ class RequestMiddleware:
                 scope["path_params"] = match.groupdict()
                 return route
         return _NO_ROUTE
+
+
+class App(FastAPI):
+    """FastAPI, with its own layers inside any middleware that is added, and not around it.
+
+    So the routes that `RequestMiddleware` calls directly are spared them, which is a tenth of the
+    time of a one-row prediction.
+    """
+
+    @override
+    def build_middleware_stack(self) -> ASGIApp:
+        added, self.user_middleware = self.user_middleware, []
+        own = super().build_middleware_stack()
+        assert isinstance(own, ServerErrorMiddleware)
+        stack, self.user_middleware = own.app, added  # RequestMiddleware answers for every failure.
+        for kind, arguments, options in reversed(added):
+            stack = kind(stack, *arguments, **options)
+        return stack
+
+    @override
+    @inspect.markcoroutinefunction
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Any:
+        if self.middleware_stack is None or scope["type"] != "http":
+            return super().__call__(scope, receive, send)
+        scope["app"] = self
+        return self.middleware_stack(scope, receive, send)

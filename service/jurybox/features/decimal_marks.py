@@ -51,14 +51,20 @@ class _Texts:
             elif with_point or with_comma:
                 self.proofs.setdefault("." if with_point else ",", []).append(cell)
 
-    def value(self, cell: str, mark: Mark | None, is_given: bool, truths: bool) -> float:
-        """NaN for a gap, and infinity for what is no number. A given mark allows no other."""
+    def value(self, cell: str, mark: Mark | None, is_strict: bool, truths: bool) -> float:
+        """NaN for a gap, and infinity for what is no number. `is_strict` allows no other mark."""
         own, other = self.readings[cell][:: -1 if mark == "," else 1]
-        if reading := own or (None if is_given else other):
+        if reading := own or (None if is_strict else other):
             return float(reading)
         if truths and cell in _TRUTHS:
             return _TRUTHS[cell]
         return nan if is_missing(cell) else inf
+
+
+def _is_strict(table: Table) -> bool:
+    """A given mark rules the other out. Beside true numbers, though, a program may spell 2.5."""
+    has_types = table.file is None or table.file.has_types
+    return table.reading.decimal == "." or (table.reading.decimal == "," and not has_types)
 
 
 def _assumed_mark(
@@ -135,7 +141,7 @@ def _of_request(table: Table, features: Mapping[int, Feature]) -> Floats:
         notices += warned
         return value
 
-    known = {cell: texts.value(cell, given, bool(given), True) for cell in texts.readings}
+    known = {cell: texts.value(cell, given, _is_strict(table), True) for cell in texts.readings}
     matrix = np.empty((table.height, len(columns)))
     for at, (position, cells) in enumerate(columns.items()):
         notices: list[Notice] = []
@@ -184,6 +190,9 @@ def head_proves(table: FrameTable, mark: Mark) -> bool:
 
 def _proves(text: pl.Series, mark: Mark) -> bool:
     texts = _Texts(text.unique())
+    if mark == ".":
+        return mark in texts.proofs
+    # Among words, a cell like 1,5 may well be a list.
     words = [cell for cell in texts.readings if texts.value(cell, mark, False, False) == inf]
     return mark in texts.proofs and text.is_in(words).sum() < 0.1 * len(text)
 
@@ -266,7 +275,8 @@ class NumberColumn:
         if not given and (not mark or texts.ambiguous or set(texts.proofs) - {mark}):
             texts, values = _Texts(text.unique()), values.clear(len(values))
             mark, row = _settle(table, position, texts, trained)
-        read = {cell: texts.value(cell, mark, bool(given), truths) for cell in texts.readings}
+        is_strict = _is_strict(table)
+        read = {cell: texts.value(cell, mark, is_strict, truths) for cell in texts.readings}
         others = text.replace_strict(read, default=None, return_dtype=pl.Float64)
         parts = [table.typed.get(position, values), values, others]
         values = pl.select(pl.coalesce(parts).fill_nan(None).alias(column.name)).to_series()
@@ -277,6 +287,8 @@ class NumberColumn:
     def mark_to_store(self) -> Mark | None:
         """The mark for new rows to be read with. Where there were no commas, it is left open."""
         table, column = self.table, self.table.column(self.position)
+        if len(table.file.marks.get(self.position, ())) > 1:
+            return table.reading.decimal
         if table.reading.decimal == "," or head_proves(table, ","):
             return self.mark or table.reading.decimal or ","
         has_commas = column.dtype == pl.String and column.str.contains(",", literal=True).any()

@@ -1,6 +1,7 @@
-"""Reading a pickle or a joblib file into stand-ins, which hold its values and run none of its code.
+"""Reading a pickle or a joblib file into stand-ins, which only hold its values.
 
-So a file needs no matching release of the library that wrote it.
+So a file needs no matching release of the library that wrote it, and loading calls nothing that it
+names. `rebuilt` does hand its values to scikit-learn's own classes.
 """
 
 import bz2
@@ -35,6 +36,8 @@ _REAL = {"numpy.ndarray", "numpy.dtype", "_codecs.encode"} | {
 class StandIn:
     """Whatever the file makes of a class or function that it names. Its type has that name."""
 
+    entries: dict[Any, Any]  # if it is a kind of dict
+
     def __new__(cls, *arguments: Any, **named: Any) -> Self:
         """Keep the arguments."""
         self = super().__new__(cls)
@@ -57,7 +60,7 @@ class StandIn:
         if not isinstance(self.state, dict) or name not in self.state:
             raise AttributeError(f"{type(self).__name__} has no {name}")
         value = self.state[name]
-        return value.array if isinstance(value, _JoblibArray) else value
+        return value.array if isinstance(value, _Array) else value
 
 
 def sklearn_name(value: Any) -> str | None:
@@ -67,7 +70,19 @@ def sklearn_name(value: Any) -> str | None:
     return kind.__name__ if is_own else None
 
 
-class _JoblibArray:
+class _Array:
+    """An array, which is known only once its pickled state has been read."""
+
+    array: Any
+
+
+class _PandasSeries(_Array):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        (values,) = state["_mgr"].state[1]
+        self.array = values.array if isinstance(values, _Array) else values
+
+
+class _JoblibArray(_Array):
     """joblib pickles an array's description, and writes its contents straight after that."""
 
     file: io.BytesIO
@@ -83,6 +98,12 @@ class _JoblibArray:
         self.array = np.frombuffer(data, dtype).reshape(shape, order=state["order"])
 
 
+def _new_of_protocol_0(kind: type[StandIn], base: object, entries: Any) -> StandIn:
+    made = kind.__new__(kind)
+    made.entries = entries or {}
+    return made
+
+
 class _Unpickler(pickle.Unpickler):
     def __init__(self, file: io.BytesIO) -> None:
         # With only these methods it cannot read ahead, into the contents of an array.
@@ -95,8 +116,12 @@ class _Unpickler(pickle.Unpickler):
             return super().find_class(module.replace("numpy.core", "numpy._core"), name)
         if name == "NumpyArrayWrapper":
             return type(name, (_JoblibArray,), {"file": self._file})
-        if module.startswith("pandas") and name == "NA":
-            return math.nan
+        if module.startswith("pandas") and name in ("NA", "Series"):
+            return math.nan if name == "NA" else _PandasSeries
+        if module in ("builtins", "__builtin__") and name in ("range", "xrange"):
+            return range
+        if name == "_reconstructor":
+            return _new_of_protocol_0
         return type(name, (StandIn,), {"__module__": module})
 
 
@@ -110,7 +135,7 @@ def load(data: bytes) -> Any:
 
 def rebuilt(value: Any) -> Any:
     """The real object, of the installed scikit-learn's classes. Anything else becomes None."""
-    if isinstance(value, _JoblibArray):
+    if isinstance(value, _Array):
         return value.array
     if isinstance(value, list | tuple):
         return type(value)(map(rebuilt, value))

@@ -14,7 +14,7 @@ MARKS: tuple[Mark, Mark] = (".", ",")  # the decimal marks, in the order of `num
 # In a column of numbers or dates these mean "no value". Among text they are levels like any other.
 MISSING_MARKS = frozenset(
     {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "missing"}
-    | {"", "?", "-", "--", "–", "—", "."}
+    | {"-nan", "+nan", "", "?", "-", "--", "–", "—", "."}
 )
 PADDING = " \t\r\n\u00a0\u202f\u2009\u3000\u200b\ufeff"
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # Ａ and １ to A and 1

@@ -19,7 +19,7 @@ import polars as pl
 from jurybox.checked import Ints
 from jurybox.compiled import compiled
 from jurybox.errors import Problem, notice, quoted
-from jurybox.readers.cells import PADDING, number_readings
+from jurybox.readers.cells import PADDING, is_number
 from jurybox.readers.frame import FrameTable
 from jurybox.readers.layout import HEAD_ROWS, header_index
 from jurybox.readers.table import File, Reading
@@ -182,7 +182,7 @@ def _separator(head: bytes) -> str:
 
     present = [separator for separator in _SEPARATORS if ord(separator) in head]
     first, *rest = head.decode(errors="ignore").splitlines()[:HEAD_ROWS] or [""]
-    numbers = (number_readings(line)[1] for line in rest if line.strip())
+    numbers = (is_number(line) for line in rest if line.strip())
     if present == [","] and "," not in first and all(numbers):
         return ";"  # The file is one column of numbers with decimal commas.
     return max(present, key=agreement, default=",") if len(present) != 1 else present[0]

@@ -104,5 +104,5 @@ def as_frame(table: Table, positions: Sequence[int]) -> FrameTable:
             floats = [cell if type(cell) is float else None for cell in cells]
             typed[position] = pl.Series(floats, dtype=pl.Float64).fill_nan(None)
     frame = pl.DataFrame({str(position): column for position, column in columns.items()})
-    file = File(table.names, table.reading, table.where, notices=table.notices)
+    file = File(table.names, table.reading, table.where, has_types=True, notices=table.notices)
     return FrameTable(file, frame, np.arange(table.height), typed)

@@ -40,6 +40,7 @@ class File:
     reading: Reading
     place: Callable[[int], str]  # how a message names a row, from its number in the file
     separator: str = ","
+    has_types: bool = False  # whether its format tells a number from text, cell by cell
     notices: list[Notice] = field(default_factory=list)
     marks_in_head: dict[Mark, bool] = field(default_factory=dict)  # what its first rows prove
     marks: dict[int, set[Mark]] = field(default_factory=dict)  # by position, those read so far

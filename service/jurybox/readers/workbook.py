@@ -45,7 +45,9 @@ def read_workbook(file: BinaryIO, reading: Reading, settings: Settings) -> Itera
     if reading.sheet is None and len(book.sheet_names) > 1:
         message = f"The sheet {quoted(sheet)} was read. For another, set sheet."
         notices.append(notice("sheet_chosen", message))
-    rows = File(names, reading, "row {} of the sheet".format, separator="", notices=notices)
+    rows = File(
+        names, reading, "row {} of the sheet".format, separator="", has_types=True, notices=notices
+    )
     yield FrameTable(rows, frame, np.arange(frame.height) + 1, typed).rows(slice(start, None))
 
 
