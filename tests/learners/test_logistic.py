@@ -168,3 +168,23 @@ def test_liblinear_ends_on_values_whose_squares_underflow():
         [[1e-200], [2e-200], [3e-200], [5e-200]], y=[0, 0, 1, 1], estimator={"solver": "liblinear"}
     )
     assert probabilities(stored, [0]).tolist() == [[0.5, 0.5]]
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("penalty", ["l1", "l2"])
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize(("rows", "columns"), [(60, 3), (30_000, 15)])
+def test_liblinear_gives_the_optimum_of_that_library(penalty, standardize, rows, columns):
+    X, y = classification(3, rows, columns)
+    options = {"solver": "liblinear", "penalty": penalty, "C": 0.1, "standardize": standardize}
+    given = StandardScaler().fit_transform(X) if standardize else X
+    oracle = LogisticRegression(
+        alpha=10,
+        l1_ratio=int(penalty == "l1"),
+        solver="liblinear",
+        tol=1e-8,
+        random_state=0,
+        max_iter=1000,
+    ).fit(given, y)
+    found = probabilities(fit(X, y=y, estimator=options), X)
+    assert_allclose(found, oracle.predict_proba(given), atol=1e-5)

@@ -1,6 +1,7 @@
 """scikit-learn's logistic solvers, on our objective's rows and scaling."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from jurybox.checked import Floats
 from jurybox.errors import Problem
-from jurybox.learners.logistic.descent import Descent
+from jurybox.learners.logistic.descent import Descent, newton
 from jurybox.learners.logistic.objective import CrossEntropy
 from jurybox.members import Logistic
 
@@ -23,21 +24,49 @@ def solve_with_sklearn(
         raise Problem(
             "invalid_option", "The solver liblinear fits only two classes. Use 'auto' for more."
         )
-    used = np.flatnonzero(objective.free[-1, 1:])
+    if solver == "liblinear" and not options.l1_share:
+        # scikit-learn is dropping liblinear, whose objective differs only in this one term.
+        penalty = np.append(1 / options.C, objective.penalty[1:])
+        is_small = start.size**2 * len(rows) < 4e6
+        found = newton(replace(objective, penalty=penalty), start, tol, limit, exact=is_small)
+        theta, iterations = found.theta, found.iterations
+    else:
+        theta, iterations = _fit(objective, start, options, solver, tol, limit)
+    if len(theta) > 1 and not is_penalised:
+        theta -= theta[0]
+
+    def loss(theta: Floats) -> float:
+        lasso = options.l1_share / options.C * float(np.abs(theta[:, 1:]).sum())
+        return objective.evaluate(theta)[0] + lasso
+
+    descent = Descent(start, loss(start))
+    descent.move_to(theta, loss(theta), iterations)
+    descent.converged = iterations < limit
+    if solver == "lbfgs":  # which gives up in silence when its line search fails
+        gradient = objective.evaluate(theta)[1]
+        gradient[:, 1 : 1 + rows.layout.numbers] *= objective.scale / rows.scaling[1]
+        descent.converged &= bool(
+            np.abs(gradient).max() <= max(1e-4, 10 * tol) * rows.weights.sum()
+        )
+    return descent
+
+
+def _fit(
+    objective: CrossEntropy, start: Floats, options: Logistic, solver: str, tol: float, limit: int
+) -> tuple[Floats, int]:
+    """θ, and the number of steps to it."""
+    rows, used = objective.rows, np.flatnonzero(objective.free[-1, 1:])
     columns = rows.expanded(objective.center, objective.scale, np.float64)
     if len(used) < columns.shape[1]:
         columns = columns[:, used]
-    # scikit-learn is dropping liblinear. Its optimum is that of any solver whose intercept is the
-    # penalised weight of a constant column.
-    has_constant = solver == "liblinear"
-    if has_constant:
+    # To liblinear the intercept is the penalised weight of a constant column.
+    if has_constant := solver == "liblinear":
         join = sparse.hstack if sparse.issparse(columns) else np.hstack
         columns = join([np.ones((len(rows), 1)), columns])
-    by_penalty = "auto" if options.l1_share else "newton-cg"  # auto is then coordinate descent
     model = LogisticRegression(
-        alpha=1 / options.C if is_penalised else 0,
+        alpha=0 if options.penalty == "none" else 1 / options.C,
         l1_ratio=options.l1_share,
-        solver=solver if solver in ("lbfgs", "saga") else by_penalty,
+        solver=solver if solver in ("lbfgs", "saga") else "auto",  # which is coordinate descent
         fit_intercept=not has_constant,
         tol=tol,
         max_iter=limit,
@@ -54,20 +83,4 @@ def solve_with_sklearn(
     theta = np.zeros(start.shape)
     fitted = model.coef_ if has_constant else np.column_stack([model.intercept_, model.coef_])
     theta[:, [0, *(1 + used)]] = fitted
-    if len(theta) > 1 and not is_penalised:
-        theta -= theta[0]
-
-    def loss(theta: Floats) -> float:
-        lasso = options.l1_share / options.C * float(np.abs(theta[:, 1:]).sum())
-        return objective.evaluate(theta)[0] + lasso
-
-    descent, iterations = Descent(start, loss(start)), int(model.n_iter_.max())
-    descent.move_to(theta, loss(theta), iterations)
-    descent.converged = iterations < limit
-    if solver == "lbfgs":  # which gives up in silence when its line search fails
-        gradient = objective.evaluate(theta)[1]
-        gradient[:, 1 : 1 + rows.layout.numbers] *= objective.scale / rows.scaling[1]
-        descent.converged &= bool(
-            np.abs(gradient).max() <= max(1e-4, 10 * tol) * rows.weights.sum()
-        )
-    return descent
+    return theta, int(model.n_iter_.max())
