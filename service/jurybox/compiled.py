@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numba
 
-# numba loads scipy's linear algebra only to see that it can, which costs a worker 15 MB and a sixth
+# numba loads scipy's linear algebra only to see that it can, which costs a worker 15 MB and a tenth
 # of its start-up. A test fails if hiding it from this module of numba's no longer spares that.
 if (_BLAS := "scipy.linalg.cython_blas") not in sys.modules:
     sys.modules[_BLAS] = None  # type: ignore[assignment]
