@@ -18,6 +18,7 @@ configMapGenerator:
       # Without this and dask.yaml, each replica trains by itself.
       - JURYBOX_DASK_SCHEDULER=tcp://jurybox-scheduler:8786
       - JURYBOX_DRAIN_SECONDS=10
+      - JURYBOX_STOP_SECONDS=100
 patches:
   - path: pod.yaml
     target: {kind: Deployment}

@@ -94,6 +94,15 @@ def unequal_rates(errors: Sequence[float], weights: Sequence[float] | None, ties
     return min(1.0, float((1 - TIE_COST[ties]) * strict + TIE_COST[ties] * loose))
 
 
+def totals_listed(weights: Sequence[float]) -> float:
+    """At most how many totals `unequal_rates` lists, over all its steps, for these weights."""
+    halves, listed = [1, 1], 0
+    for count in np.unique(weights, return_counts=True)[1].tolist():
+        halves = sorted([min(halves[0] * (count + 1), _MOST_TOTALS), halves[1]])
+        listed += halves[1]
+    return listed
+
+
 def voters_needed(error: float, target: float, correlation: float, most: int) -> int:
     """The smallest odd number of voters, up to `most`, whose majority errs at most `target`."""
 

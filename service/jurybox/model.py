@@ -17,12 +17,11 @@ from jurybox.scoring.scores import Contributions, Rule, Scores, count_votes
 _StoredLabel = StrictBool | Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)] | StrictStr
 
 
-class RowCost(NamedTuple):
-    """What scoring one row takes."""
+class Cost(NamedTuple):
+    """Roughly what some work takes. It errs on the high side."""
 
-    cells: int
-    scores: int  # probabilities held, the members' included
-    nanoseconds: float  # roughly
+    seconds: float
+    memory: float  # bytes
 
 
 class Member(Plain):
@@ -85,12 +84,24 @@ class Model(Plain):
         """The classes, to be indexed by many winners at once."""
         return np.array(self.classes, object)
 
+    @property
+    def scores_per_row(self) -> int:
+        """The probabilities that scoring holds for each row, the members' included."""
+        return len(self.classes) * (1 + len(self.voters))
+
     @cached_property
-    def row_cost(self) -> RowCost:
-        """What scoring one row takes."""
-        scores = len(self.classes) * (1 + len(self.voters))
-        nanoseconds = sum(member.scorer.nanoseconds for member in self.members)
-        return RowCost(len(self.inputs.features), scores, nanoseconds)
+    def row_cost(self) -> Cost:
+        """What it takes to read one row, to score it and to write its answer."""
+        cells, classes, scores = len(self.inputs.features), len(self.classes), self.scores_per_row
+        scoring = sum(member.scorer.nanoseconds for member in self.members)
+        nanoseconds = scoring + 20 * cells + 5 * scores + 60 * classes
+        return Cost(nanoseconds / 1e9, 32 * cells + 16 * scores + 60 * classes)
+
+    @cached_property
+    def explained_row_cost(self) -> Cost:
+        """The same with the row's explanation, each value of which is a Python object."""
+        values = len(self.voters) * (len(self.classes) + 6) or len(self.inputs.features) + 10
+        return Cost(self.row_cost.seconds + 2e-7 * values, self.row_cost.memory + 80 * values)
 
     @cached_property
     def _steps(self) -> list[tuple[int, list[Transform], AnyScorer]]:

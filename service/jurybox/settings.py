@@ -15,8 +15,6 @@ from pydantic import (
 
 from jurybox.errors import Problem
 
-SCRATCH = "JURYBOX_SCRATCH"  # no setting: how a server tells its workers of their shared folder
-
 
 def _most_of_memory() -> ByteSize:
     """80% of the machine's memory, or of the container's share of it."""
@@ -54,10 +52,16 @@ class Settings(BaseModel):
     job_slots: PositiveInt = 1
     cache_size: ByteSize = ByteSize(1 << 30)
     drain_seconds: int = Field(0, ge=0)
+    stop_seconds: PositiveInt = 25
 
+    max_connections: PositiveInt = 4_096
+    max_stall_seconds: PositiveInt = 30
+    max_wait_seconds: PositiveInt = 60
+    max_job_seconds: PositiveInt = 86_400
     max_queue: PositiveInt = 32
     max_body: ByteSize = ByteSize(2 << 30)
     max_unpacked: ByteSize = ByteSize(4 << 30)
+    max_upload_space: ByteSize = ByteSize(16 << 30)
     max_memory: ByteSize = Field(default_factory=_most_of_memory)
     max_rows: PositiveInt = 50_000_000
     max_columns: PositiveInt = 20_000

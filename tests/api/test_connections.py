@@ -13,6 +13,7 @@ from starlette.responses import PlainTextResponse
 from uvicorn.server import ServerState
 
 from jurybox.api.connection import Protocol
+from jurybox.settings import Settings
 from tests.support.running import new_name, train
 
 
@@ -104,10 +105,14 @@ def test_a_reply_is_one_write_and_only_an_idle_connection_is_closed():
 
     async def talk():
         transport, timeout = Mock(is_closing=lambda: False, get_extra_info=lambda _: None), 0.1
+        transport.get_write_buffer_size, state = (
+            lambda: 0,
+            {"settings": Settings(max_stall_seconds=1)},
+        )
         config = uvicorn.Config(app, timeout_keep_alive=timeout, ws="none", log_config=None)
-        (connection := Protocol(config, ServerState(), {})).connection_made(transport)
+        (connection := Protocol(config, ServerState(), state)).connection_made(transport)
         events = asyncio.Queue()
-        transport.write, transport.close = events.put_nowait, lambda: events.put_nowait("closed")
+        transport.write, transport.abort = events.put_nowait, lambda: events.put_nowait("closed")
         seen = []
         for path in ("/", "/slow", "/"):
             connection.data_received(request("GET", path))

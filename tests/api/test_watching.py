@@ -8,6 +8,8 @@ import pytest
 from jurybox.api.logs import JsonLines
 from jurybox.api.prometheus import Counters
 from jurybox.processes.warm import Crash, WarmProcess
+from jurybox.scratch import Scratch
+from jurybox.settings import Settings
 from tests.support.running import X, Y, log_lines, metric, new_name, served, train
 from tests.support.server import eventually
 
@@ -49,7 +51,7 @@ def test_no_caller_can_invent_a_label(pair):
 
 
 def test_models_cannot_crowd_out_the_other_series(tmp_path):
-    counters = Counters(tmp_path)
+    counters = Counters(Scratch(tmp_path))
     for column in range(50_100):
         counters.count(("missing_values", "m", column))
     counters.request("GET", "/health", 200, 0.003)
@@ -82,7 +84,7 @@ def test_logs_are_json_with_a_request_id_and_no_rows(pair):
 
 
 def test_a_failure_is_logged_with_its_trace_and_without_its_message():
-    process, secret = WarmProcess(1 << 30), "confidential"
+    process, secret = WarmProcess(Settings()), "confidential"
     with pytest.raises(Crash) as elsewhere:
         process.call(ipaddress.ip_address, secret)
     process.stop()

@@ -1,4 +1,3 @@
-import asyncio
 import math
 import multiprocessing.context
 import os
@@ -9,7 +8,7 @@ import pytest
 
 from jurybox.errors import Problem
 from jurybox.processes.job_records import Job, JobRecords
-from jurybox.processes.warm import ProcessPool, WarmProcess
+from jurybox.processes.warm import WarmProcess
 from jurybox.registry.registry import Registry
 from jurybox.settings import Settings
 from tests.support.running import (
@@ -126,7 +125,7 @@ def test_a_process_that_cannot_start_is_a_problem_and_is_tried_again(monkeypatch
     def refuse(process):
         raise OSError(12, "Cannot allocate memory")
 
-    process = WarmProcess(1 << 30)
+    process = WarmProcess(Settings())
     with monkeypatch.context() as patch:
         patch.setattr(multiprocessing.context.SpawnProcess, "start", refuse)
         process.warm()
@@ -136,12 +135,12 @@ def test_a_process_that_cannot_start_is_a_problem_and_is_tried_again(monkeypatch
     process.stop()
 
 
-def test_a_pool_tells_of_a_failed_allocation_and_goes_on():
-    pool = ProcessPool(1, 1 << 30)
+def test_a_process_tells_of_a_failed_allocation_and_goes_on():
+    process = WarmProcess(Settings())
     with pytest.raises(Problem, match="ran out of memory"):
-        asyncio.run(pool.call(bytearray, 1 << 60))
-    assert asyncio.run(pool.call(math.factorial, 5)) == 120
-    pool.close()
+        process.call(bytearray, 1 << 60)
+    assert process.call(math.factorial, 5) == 120
+    process.stop()
 
 
 def silent_job(registry, number):

@@ -132,7 +132,7 @@ def test_an_alias_and_a_deletion_never_both_win(registry, reopen):
 def test_deleting_removes_the_files(registry, store):
     publish(registry), publish(registry)
     registry.delete("m", None)
-    assert store.children("m") == ["log"]
+    assert store.children("m") == ["log", "log-copy"]
     assert code_of(registry.load, "m") == "model_not_found"
 
 

@@ -3,11 +3,12 @@
 import pytest
 
 from jurybox.errors import Problem
+from jurybox.registry.disk import LocalStore
 from jurybox.registry.follower import POLLS_PER_RECHECK, Follower
 from jurybox.registry.history import History
 from jurybox.registry.mirror import Mirror
 from jurybox.registry.registry import Registry
-from jurybox.registry.store import LocalStore
+from jurybox.scratch import Scratch
 from tests.support.versions import publish, small_model
 
 
@@ -18,11 +19,11 @@ class Remote:
         self._store, self.requests, self.fails = LocalStore(folder), [], lambda key: False
 
     def __getattr__(self, method):
-        def request(key, *data):
+        def request(key, *data, **options):
             self.requests.append(key)
             if self.fails(key):
                 raise Problem("registry_unavailable", "It is down.")
-            return getattr(self._store, method)(key, *data)
+            return getattr(self._store, method)(key, *data, **options)
 
         return request
 
@@ -34,7 +35,7 @@ def remote(tmp_path):
 
 @pytest.fixture
 def mirror(tmp_path):
-    return Mirror(tmp_path / "mirror")
+    return Mirror(Scratch(tmp_path / "scratch"))
 
 
 @pytest.fixture
@@ -109,7 +110,8 @@ def test_polling_costs_the_same_for_many_models(writer, replica, follower, remot
     remote.requests.clear()
     for _ in range(2 * POLLS_PER_RECHECK):
         follower.poll()
-    assert len(remote.requests) == 2 * POLLS_PER_RECHECK + 2
+    # Each recheck lists one model's folder, and reads the feed's last change again.
+    assert len(remote.requests) == 2 * (POLLS_PER_RECHECK + 2)
 
 
 def test_a_model_that_is_not_served_here_is_not_fetched(writer, follower, remote):
@@ -133,22 +135,26 @@ def test_a_replicas_processes_share_its_writes_even_in_an_outage(replica, remote
 def test_damage_to_one_model_does_not_hold_up_another(writer, replica, follower):
     publish(writer, "bad"), replica.load("bad")
     publish(writer, "bad"), publish(writer)
-    writer.store.put(History("bad").entry_key(2), b"{")
+    for key in History("bad").keys(2):
+        writer.store.put(key, b"{")
     with pytest.raises(Problem, match="damaged"):
         follower.poll()
     assert replica.loaded("m", None).number == 2
+    with pytest.raises(Problem, match="damaged"):
+        replica.load("bad")
 
 
-def test_a_deleted_version_is_no_longer_served_or_kept(writer, replica, follower, mirror):
+def test_a_deleted_version_is_no_longer_served_or_kept(writer, replica, follower, tmp_path):
+    assert list(tmp_path.glob("scratch/**/*.joblib"))
     writer.delete("m", None)
     follower.poll()
     with pytest.raises(Problem, match="no model"):
         replica.load("m")
-    assert mirror.children("m") == ["log"]
+    assert not list(tmp_path.glob("scratch/**/*.joblib"))
 
 
-def test_the_mirror_keeps_no_more_files_than_the_cache(writer, remote, mirror):
+def test_the_mirror_keeps_no_more_files_than_the_cache(writer, remote, mirror, tmp_path):
     replica = Registry(remote, cache_size=len(small_model()[0]), mirror=mirror)
     for _ in range(3):
         entry = replica.load("m", publish(writer).version).entry
-    assert set(mirror.children("m")) == {f"{entry.job}.joblib", "log"}
+    assert [path.stem for path in tmp_path.glob("scratch/**/*.joblib")] == [entry.job]

@@ -83,7 +83,9 @@ def test_a_server_killed_while_saving_restarts_and_fails_its_jobs(tmp_path):
     for path in first.registry.glob(".jobs/*.json"):
         record = json.loads(path.read_text()) | {"updated": "2020-01-01T00:00:00Z"}
         path.write_text(json.dumps(record))
+    assert len(list(first.registry.glob("m/*.joblib"))) == 2
     with Server(tmp_path) as second:
+        eventually(lambda: len(list(first.registry.glob("m/*.joblib"))) == 1)
         assert served(second, "m") == (1, "low")
         for address in jobs:
             job = ended(second, address)

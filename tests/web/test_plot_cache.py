@@ -1,23 +1,21 @@
-import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from jurybox.scratch import Scratch
 from jurybox.web import plot_cache
-from jurybox.web.plot_cache import PlotCache, draw_once
+from jurybox.web.plot_cache import draw_once, path_of
 
 
 def test_workers_that_ask_together_share_one_drawing(tmp_path):
     """Random bytes stand for a drawing, so two drawings would never be equal."""
-    workers = [PlotCache(tmp_path / "plots", 1 << 30) for _ in range(2)]
 
-    async def ask(key):
-        return set(await asyncio.gather(*(w.picture(key, os.urandom, 16) for w in workers * 3)))
+    def ask(key):
+        paths, drawings = [path_of(Scratch(tmp_path), key)] * 6, [partial(os.urandom, 10**6)] * 6
+        with ThreadPoolExecutor(6) as pool:
+            return set(pool.map(draw_once, paths, drawings))
 
-    try:
-        first, other, again = (asyncio.run(ask(key)) for key in ("a", "b", "a"))
-    finally:
-        for worker in workers:
-            worker.close()
+    first, other, again = map(ask, ("a", "b", "a"))
     assert len(first) == len(other) == 1
     assert first == again != other
 

@@ -4,10 +4,12 @@ import asyncio
 import gc
 import os
 import signal
+import sys
+import threading
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import cache, partial
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -33,13 +35,14 @@ from jurybox.api.routes import (
     vote_error,
 )
 from jurybox.api.state import Service
+from jurybox.operations.operation import registry_of
 from jurybox.processes.job_queue import JobQueue
 from jurybox.processes.job_records import Job
-from jurybox.processes.warm import ProcessPool
-from jurybox.registry.registry import Registry
-from jurybox.settings import SCRATCH, Settings
-from jurybox.web.plot_cache import PlotCache
+from jurybox.processes.lanes import Lanes
+from jurybox.scratch import Scratch
+from jurybox.settings import Settings
 
+_LAST_SECONDS = 5  # after its deadline, in which a worker stops its processes and records its jobs
 _ROUTERS = [
     training.router,
     predicting.router,
@@ -75,23 +78,28 @@ def create_app(settings: Settings) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(settings: Settings, api: FastAPI) -> AsyncIterator[dict[str, Any]]:
-    scratch = Path(os.environ[SCRATCH])
-    registry, counters = Registry.open(settings), Counters(scratch)
+    scratch = Scratch.of_this_server()
+    assert scratch
+    registry, counters = registry_of(settings), Counters(scratch)
 
     def finished(job: Job) -> None:
         counters.count(("jobs", job.state))
         fields = job.model_dump(include={"id", "model", "state", "version"})
         logger.info("job", extra={"fields": fields | {"code": job.error and job.error.code}})
 
-    jobs, batches = JobQueue(registry, settings, finished), ProcessPool(2, settings.max_memory)
-    plot_cache = PlotCache(scratch / "plots", settings.max_memory)
-    service = Service(settings, registry, jobs, batches, plot_cache, counters, scratch)
+    jobs, lanes = JobQueue(registry, settings, finished), Lanes.of(settings)
+    service = Service(settings, registry, jobs, lanes, counters, scratch)
     _mark_when_stopping(service)
     _tune_memory()
+    # The event loop waits this long for the interpreter each time that a busy thread has it.
+    sys.setswitchinterval(0.0005)
     loop = asyncio.get_running_loop()
-    loop.call_later(1, loop.run_in_executor, None, _load_file_readers)
-    yield {"service": service}
-    await asyncio.gather(*map(asyncio.to_thread, (jobs.close, batches.close, plot_cache.close)))
+    loop.set_default_executor(ThreadPoolExecutor(2))  # It only moves pieces of bodies and replies.
+    loop.call_later(1, threading.Thread(target=_load_file_readers).start)
+    keeping = asyncio.create_task(counters.keep_on_disk())
+    yield {"service": service, "settings": settings}
+    keeping.cancel()
+    await asyncio.gather(asyncio.to_thread(jobs.close), asyncio.to_thread(lanes.close))
 
 
 def _mark_when_stopping(service: Service) -> None:
@@ -99,6 +107,10 @@ def _mark_when_stopping(service: Service) -> None:
 
     def stop(number: int, frame: FrameType | None) -> None:
         service.is_stopping = True
+        seconds = service.settings.drain_seconds + service.settings.stop_seconds + _LAST_SECONDS
+        last_resort = threading.Timer(seconds, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
         if callable(uvicorn_stops):
             uvicorn_stops(number, frame)
 

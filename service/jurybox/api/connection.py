@@ -1,18 +1,31 @@
-"""uvicorn's HTTP protocol, with three changes.
+"""uvicorn's HTTP protocol, with limits on what a client can make the server hold or wait for.
 
-A reply's head and body go in one write, since a second packet costs a tenth of what a one-row
-prediction does. A busy connection keeps one timer, and does not make one for each request. And an
-offer to upgrade the connection is ignored, where uvicorn would lose the request's body:
-Java's HttpClient and `curl --http2` make that offer on every plain connection.
+It differs in two more ways. A reply's head and body go in one write, since a second packet costs a
+tenth of what a one-row prediction does. And an offer to upgrade the connection is ignored, where
+uvicorn would lose the request's body: Java's HttpClient and `curl --http2` make that offer on every
+plain connection.
 """
 
 import asyncio
-from collections.abc import Callable
-from time import monotonic
-from typing import Any, Self, override
+import resource
+from collections import OrderedDict
+from functools import cache
+from typing import Any, ClassVar, Literal, override
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from jurybox.api.admission import Held
+from jurybox.api.problems import problem_response
+from jurybox.errors import Problem
+from jurybox.settings import Settings
+
+MOST_HEAD = 128 << 10  # bytes of the URL and the headers
+MOST_HEADERS = 500
+MOST_PIPELINED = 256  # requests that are sent before the first has been answered
+_PROGRESS = 4096  # bytes that a client must send or take, in each `max_stall_seconds`
+_LOOKS = 10  # at each connection, in that time
+_OWN_DESCRIPTORS = 128  # that a worker needs besides those of its requests
 
 
 class _Joining:
@@ -33,34 +46,26 @@ class _Joining:
         self._transport.close()
 
 
-class _OneTimer:
-    """A connection's event loop, whose one timeout is put off far more often than it is due."""
+class _NoTimers:
+    """An event loop on which uvicorn sets no timer for each request. One timer watches them all."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop, self.create_task = loop, loop.create_task
-        self._timer: asyncio.TimerHandle | None = None
-        self._due: tuple[float, Callable[[], None]] | None = None
+        self.create_task = loop.create_task
 
-    def call_later(self, seconds: float, action: Callable[[], None]) -> Self:
-        self._due = monotonic() + seconds, action
-        if self._timer is None:
-            self._timer = self._loop.call_later(seconds, self._check)
-        return self
+    def call_later(self, seconds: float, action: object) -> None:
+        pass
 
-    def cancel(self) -> None:
-        self._due = None
 
-    def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = self._due = None
-
-    def _check(self) -> None:
-        due, self._timer = self._due, None
-        if due and (left := due[0] - monotonic()) > 0.01:
-            self.call_later(left, due[1])
-        elif due:
-            due[1]()
+@cache
+def _most_connections(wanted: int) -> int:
+    """Each may need a second descriptor, for its body or its reply."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = 2 * wanted + _OWN_DESCRIPTORS
+    if soft != resource.RLIM_INFINITY and soft < needed:
+        soft = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+        return max(1, (soft - _OWN_DESCRIPTORS) // 2)
+    return wanted
 
 
 class Protocol(HttpToolsProtocol):
@@ -68,37 +73,167 @@ class Protocol(HttpToolsProtocol):
 
     transport: Any
     loop: Any
+    _open: ClassVar[OrderedDict[Protocol, None]] = OrderedDict()  # the longest silent first
 
     @override
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.transport, self.loop = _Joining(transport), _OneTimer(self.loop)
+        self._socket, self._event_loop = transport, self.loop
+        self.transport, self.loop = _Joining(transport), _NoTimers(self.loop)
+        settings: Settings = self.app_state["settings"]
+        self._longest_stall, self._unsent = settings.max_stall_seconds, Held()
+        # These count the bytes received: in all, and when the parser last had something whole.
+        self._received = self._parsed = 0
+        self._sent = 0  # This counts the replies, and the pieces of long ones.
+        self._is_refused = False
+        self._progress, self._stalled = self._progress_now(), 0.0
+        self._timer = self._event_loop.call_later(self._longest_stall / _LOOKS, self._watch)
+        if len(self._open) >= _most_connections(settings.max_connections) and not self._make_room():
+            detail = (
+                "The server has all the connections that it can take (JURYBOX_MAX_CONNECTIONS)."
+            )
+            self._refuse(Problem("overloaded", detail))
+            transport.close()
+        else:
+            self._open[self] = None
 
     @override
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self.loop.close()
+        self._timer.cancel()
+        self._unsent.release()
+        self._open.pop(self, None)
+
+    @override
+    def data_received(self, data: bytes | memoryview) -> None:
+        if self._is_refused:
+            return
+        self._received += len(data)
+        try:
+            while True:
+                try:
+                    self.parser.feed_data(data)
+                    break
+                except httptools.HttpParserUpgrade as stop:
+                    if self.parser.get_method() == b"CONNECT":
+                        raise httptools.HttpParserError from None
+                    data = self._begin_again() + data[stop.args[0] :]
+            if self._received > self._parsed + _PROGRESS:
+                self._check_head(self._received - self._parsed)
+        except (httptools.HttpParserError, Problem) as error:
+            cause = error if isinstance(error, Problem) else error.__context__
+            if not isinstance(cause, Problem):
+                cause = Problem("bad_request", "The request is not valid HTTP/1.1.")
+            self._refuse(cause)
+
+    @override
+    def on_headers_complete(self) -> None:
+        if self._received > self._parsed + _PROGRESS or self.pipeline:
+            self._check_head(len(self.url) + sum(len(a) + len(b) + 4 for a, b in self.headers))
+        self._parsed = self._received
+        super().on_headers_complete()
+
+    @override
+    def on_body(self, body: bytes) -> None:
+        self._parsed = self._received
+        super().on_body(body)
+
+    def _check_head(self, size: int) -> None:
+        """This also bounds what follows a chunked body, which the parser takes for headers."""
+        if size > MOST_HEAD or len(self.headers or ()) > MOST_HEADERS:
+            raise Problem(
+                "headers_too_large",
+                f"The URL and headers are past the limit of {MOST_HEAD:,} bytes, "
+                f"or of {MOST_HEADERS} headers.",
+            )
+        if len(self.pipeline) >= MOST_PIPELINED:
+            raise Problem("busy", "Too many requests were sent before the first was answered.")
 
     @override
     def on_response_complete(self) -> None:
         if self.transport.held:  # a reply to HEAD has no body to follow
             self.transport.write(b"")
+        self._sent += 1
         super().on_response_complete()
 
     @override
-    def data_received(self, data: bytes | memoryview) -> None:
-        self._unset_keepalive_if_required()
-        while True:
-            try:
-                return self.parser.feed_data(data)
-            except httptools.HttpParserUpgrade as stop:
-                if self.parser.get_method() == b"CONNECT":
-                    break
-                data = self._begin_again() + data[stop.args[0] :]
-            except httptools.HttpParserError:
-                break
-        self.logger.warning(complaint := "Invalid HTTP request received.")
-        self.send_400_response(complaint)
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._unsent.record(self._socket.get_write_buffer_size())
+
+    @override
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._unsent.release()
+        self._sent += 1
+
+    def _awaited(self) -> Literal["taking", "sending", "next request"] | None:
+        """What the client is waited for to do; None while it is the server's turn."""
+        cycle = self.cycle
+        if self._socket.get_write_buffer_size() or self._is_refused:
+            return "taking"
+        if cycle is None:
+            return "sending"
+        if cycle.response_complete:
+            return "next request" if cycle.scope is self.scope else "sending"
+        is_read = not (self.flow.read_paused or cycle.waiting_for_100_continue or self.pipeline)
+        return "sending" if cycle.more_body and is_read else None
+
+    def _progress_now(self) -> tuple[int, ...]:
+        unsent = self._socket.get_write_buffer_size()
+        return self._parsed // _PROGRESS, unsent // _PROGRESS, self._sent
+
+    def _has_stalled(self) -> bool:
+        """Whether the client is waited for, and has got no further since this was last asked."""
+        before, self._progress = self._progress, self._progress_now()
+        if self._awaited() and self._progress == before:
+            return True
+        self._stalled = 0.0
+        if self in self._open:
+            self._open.move_to_end(self)
+        return False
+
+    def _watch(self) -> None:
+        self._timer = self._event_loop.call_later(self._longest_stall / _LOOKS, self._watch)
+        if self._has_stalled():
+            self._stalled += self._longest_stall / _LOOKS
+            is_idle = self._awaited() == "next request"
+            if self._stalled >= (self.timeout_keep_alive if is_idle else self._longest_stall):
+                self._drop(
+                    f"The request got no further in {self._longest_stall} seconds "
+                    "(JURYBOX_MAX_STALL_SECONDS)."
+                )
+
+    def _make_room(self) -> bool:
+        """Drop the connection that has longest kept the server waiting, if there is one."""
+        for _ in range(2 * len(self._open)):
+            if (oldest := next(iter(self._open)))._has_stalled():  # noqa: SLF001
+                oldest._drop("The request was too slow for a full server.")  # noqa: SLF001
+                return True
+        return False
+
+    def _drop(self, reason: str) -> None:
+        if self._awaited() == "sending" and self._received:
+            self._refuse(Problem("request_timeout", reason))
+        self._open.pop(self, None)
+        self._socket.abort()
+
+    def _refuse(self, problem: Problem) -> None:
+        """Answer in the application's place, and read no more requests."""
+        self._is_refused, cycle = True, self.cycle
+        self.logger.warning(f"connection refused: {problem.code}")
+        is_in_flight = cycle is not None and not cycle.response_complete
+        if self.pipeline or (is_in_flight and (cycle.response_started or not cycle.more_body)):
+            return self._socket.abort()  # The answer would be taken for an earlier request's.
+        reply = problem_response(problem, "")
+        headers = [b"%b: %b\r\n" % each for each in (*reply.raw_headers, (b"connection", b"close"))]
+        self._socket.write(
+            b"".join([STATUS_LINE[reply.status_code], *headers, b"\r\n", reply.body])
+        )
+        if is_in_flight:
+            return self._socket.close()
+        # Closing while the client still sends would reset the connection, and lose it the answer.
+        return self._socket.write_eof()
 
     def _should_upgrade(self) -> bool:
         """Asked only of a request that offers to, which uvicorn then does not start."""

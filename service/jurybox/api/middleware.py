@@ -1,15 +1,17 @@
 """What every request passes through: access, errors, a request id, metrics and the log."""
 
+import asyncio
 import inspect
 import itertools
 import os
 import re
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, NamedTuple, override
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.routing import iter_route_contexts
 from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.requests import ClientDisconnect
@@ -17,10 +19,11 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from jurybox.api.access import AccessCheck, Role, declared_role
-from jurybox.api.bodies import Reply
 from jurybox.api.logs import logger
 from jurybox.api.problems import problem_response
-from jurybox.errors import Problem
+from jurybox.api.replies import Reply
+from jurybox.errors import Code, Problem
+from jurybox.scratch import scratch_problem
 from jurybox.settings import Settings
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
@@ -62,6 +65,18 @@ class _MarkingSend:
         await self.send(message)
 
 
+def _failure(error: BaseException, path: str, request_id: bytes) -> tuple[Code, Response]:
+    problem = error if isinstance(error, Problem) else scratch_problem(error)
+    if isinstance(error, asyncio.CancelledError):  # This is how uvicorn ends what is in flight.
+        detail = "The server stopped before the request was finished (JURYBOX_STOP_SECONDS)."
+        problem = Problem("not_ready", detail)
+    elif problem is None:
+        fields = {"request_id": request_id.decode()}
+        logger.error("failed", exc_info=error, extra={"fields": fields})
+        problem = Problem("internal_error", "The request failed; the log has the trace.")
+    return problem.code, problem_response(problem, path)
+
+
 class RequestMiddleware:
     """The app's innermost middleware, so that any other sees every request and reply."""
 
@@ -92,7 +107,7 @@ class RequestMiddleware:
             identifier = next(self._identifiers)
         mark, code, status = (b"x-request-id", identifier), None, 0
         name, needed, endpoint = self._by_path.get((method, path)) or self._match(scope)
-        marking = None
+        marking, state = None, scope["state"]
         try:
             scope["role"] = self._access.admit(needed, headers)
             reply = await endpoint(Request(scope, receive)) if endpoint else self.app
@@ -102,20 +117,24 @@ class RequestMiddleware:
                 await send({"type": "http.response.body", "body": reply.body})
             else:
                 await reply(scope, receive, marking := _MarkingSend(send, mark))
-        except ClientDisconnect:
-            status = 499
-        except Exception as error:
-            if not isinstance(error, Problem):
-                logger.exception("failed", extra={"fields": {"request_id": identifier.decode()}})
-                error = Problem("internal_error", "The request failed; the log has the trace.")
-            code = error.code
-            if not status and not (marking and marking.status):
-                marking = _MarkingSend(send, mark)
-                await problem_response(error, path)(scope, receive, marking)
+        except (Exception, asyncio.CancelledError) as error:
+            if "held" in state:
+                state["held"].release()
+            if isinstance(error, ClientDisconnect):
+                status = 499
+            else:
+                code, reply = _failure(error, path, identifier)
+                if not status and not (marking and marking.status):
+                    await reply(scope, receive, marking := _MarkingSend(send, mark))
+            # Their variables would keep the body in memory until the next garbage collection.
+            traceback.clear_frames(error.__traceback__)
+        finally:
+            if "held" in state:
+                state["held"].release()
 
         status = status or (marking.status if marking else 0)
         seconds = perf_counter() - started
-        counters = scope["state"]["service"].counters
+        counters = state["service"].counters
         counters.request(method if method in _METHODS else "other", name, status, seconds)
         is_routine = endpoint is not None or method in ("GET", "HEAD")
         if status >= 400 or not is_routine or self._logs_all:

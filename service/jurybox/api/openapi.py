@@ -23,7 +23,7 @@ _MEANINGS = {
     "409": "This conflicts with the state of the model or the job.",
     "413": "The request is past a limit on size or memory.",
     "422": "The options or the rows are wrong; `detail` says where.",
-    "429": "The training queue is full; see `Retry-After`.",
+    "429": "Too much is waiting already; see `Retry-After`.",
     "503": "The registry, the cluster or the server is not available.",
     "507": "The disk is full.",
 }
@@ -98,6 +98,8 @@ def _add_errors(
     if "HTTPValidationError" in str(responses.get("422")):
         del responses["422"]
         statuses.add(422)
+    if 503 in statuses and not path.endswith(("/ping", "health/ready")) and path != "/ready":
+        statuses.add(429)  # Whatever can wait too long for its turn can also find the queue full.
     if role is not Role.ANYONE:
         operation["security"] = [{"key": []}, {}]  # no key is needed on loopback
         statuses |= {401, 403}

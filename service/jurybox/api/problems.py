@@ -18,11 +18,13 @@ _CODES_BY_STATUS: dict[int, list[Code]] = {
     403: ["forbidden", "read_only"],
     404: ["not_found", "model_not_found", "version_not_found", "job_not_found", "not_applicable"],
     405: ["method_not_allowed"],
+    408: ["request_timeout"],
     409: ["version_in_use", "damaged_model", "job_finished", "job_cancelled"],
     413: ["body_too_large", "out_of_memory"],
-    429: ["queue_full"],
+    429: ["queue_full", "busy"],
+    431: ["headers_too_large"],
     500: ["internal_error"],
-    503: ["process_lost", "not_ready", "registry_unavailable", "cluster_unavailable"],
+    503: ["overloaded", "process_lost", "not_ready", "registry_unavailable", "cluster_unavailable"],
     507: ["storage_full"],
 }
 _STATUSES = {code: status for status, codes in _CODES_BY_STATUS.items() for code in codes}
@@ -37,6 +39,7 @@ _MLFLOW_CODES = {
     403: "PERMISSION_DENIED",
     404: "RESOURCE_DOES_NOT_EXIST",
     413: "RESOURCE_EXHAUSTED",
+    429: "REQUEST_LIMIT_EXCEEDED",
     500: "INTERNAL_ERROR",
     503: "TEMPORARILY_UNAVAILABLE",
     507: "RESOURCE_EXHAUSTED",

@@ -4,19 +4,23 @@ Each worker counts in a memory-mapped file of its own, at a twentieth of the cos
 prometheus_client's multiprocess mode, and a scrape adds the files up.
 """
 
+import asyncio
 import mmap
 import os
 import threading
 from bisect import bisect_left
 from collections import Counter
-from itertools import accumulate
+from contextlib import suppress
+from itertools import accumulate, starmap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
 
+from jurybox.errors import Problem
 from jurybox.operations.operation import Counts
+from jurybox.scratch import Scratch
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10, 60, 600)
 _MOST_SERIES = 50_000  # a worker; later ones are not counted
@@ -37,34 +41,64 @@ class _Places(dict[Series, int]):
 
     def __init__(self, names: Path) -> None:
         super().__init__()
-        self._names, self._end, self._lock = names, 0, threading.Lock()
-        names.touch()
+        self.path, self.is_saved, self._lock = names, False, threading.Lock()
 
     def __missing__(self, series: Series) -> int:
         with self._lock:
             most = _MOST_SERIES - _RESERVED * ("model" in _COUNTERS.get(series[0], ()))
             if series in self or len(self) >= most:
                 return self.get(series, _MOST_SERIES)
-            line = orjson.dumps([len(self), *series]) + b"\n"
+            place = self[series] = len(self)
             try:
-                with self._names.open("r+b") as file:
-                    file.seek(self._end)  # over any part of a line that a full disk left
-                    file.write(line)
-            except OSError:  # which must not fail the request that is being counted
-                return _MOST_SERIES
-            self._end += len(line)
-            return self.setdefault(series, len(self))
+                if self.is_saved:
+                    with self.path.open("r+b") as file:
+                        file.seek(0, os.SEEK_END)
+                        file.write(_line(series, place))
+            except OSError:  # This must not fail the request that is being counted.
+                self.is_saved = False
+            return place
+
+    def save(self) -> None:
+        """Write the whole file anew."""
+        with self._lock:
+            draft = self.path.with_suffix(".draft")
+            draft.write_bytes(b"".join(starmap(_line, self.items())))
+            draft.replace(self.path)
+            self.is_saved = True
+
+
+def _line(series: Series, place: int) -> bytes:
+    return orjson.dumps([place, *series]) + b"\n"
 
 
 class Counters:
     """One worker's counts. Only its event loop, or its queue for jobs, adds to a series."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, own = folder, folder / f"{os.getpid()}-{os.urandom(4).hex()}.numbers"
-        own.write_bytes(bytes(8 * (_MOST_SERIES + 1)))
-        with own.open("r+b") as file:
-            self._numbers = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
-        self._places = _Places(own.with_suffix(".names"))
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._path = scratch.root / f"{os.getpid()}-{os.urandom(4).hex()}.numbers"
+        self._numbers = memoryview(bytearray(8 * (_MOST_SERIES + 1))).cast("d")
+        self._places = _Places(self._path.with_suffix(".names"))
+        self.save()
+
+    def save(self) -> None:
+        """Write the files if they are lacking, as they are once TMPDIR was full or cleaned."""
+        with suppress(OSError, Problem):
+            if not self._path.exists():
+                self._scratch.folder()
+                with (draft := self._path.with_suffix(".draft")).open("w+b") as file:
+                    file.write(self._numbers)
+                    file.flush()
+                    self._numbers = memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
+                draft.replace(self._path)
+            if not (self._places.is_saved and self._places.path.exists()):
+                self._places.save()
+
+    async def keep_on_disk(self) -> None:
+        """Save each second, since a scrape may come to another worker."""
+        while True:
+            await asyncio.sleep(1)
+            self.save()
 
     def count(self, series: Series, amount: float = 1) -> None:
         """Add to one series."""
@@ -120,9 +154,10 @@ class Counters:
     def _totals(self) -> Counter[Series]:
         """Over every worker that this server has had, so that no counter ever falls."""
         totals = Counter[Series]()
-        for names in self._folder.glob("*.names"):
-            lines = names.read_bytes().split(b"\n")[:-1]
-            numbers = np.fromfile(names.with_suffix(".numbers")).tolist()
-            for place, *series in map(orjson.loads, lines):
-                totals[tuple(series)] += numbers[place]
+        for names in self._scratch.root.glob("*.names"):
+            with suppress(FileNotFoundError):
+                lines = names.read_bytes().split(b"\n")[:-1]
+                numbers = np.fromfile(names.with_suffix(".numbers")).tolist()
+                for place, *series in map(orjson.loads, lines):
+                    totals[tuple(series)] += numbers[place]
         return totals

@@ -11,6 +11,7 @@ import threading
 import uvicorn
 from starlette.types import ASGIApp
 
+from jurybox import scratch
 from jurybox.api import logs
 from jurybox.api.access import is_loopback
 from jurybox.api.connection import Protocol
@@ -18,7 +19,7 @@ from jurybox.errors import Problem
 from jurybox.operations.demo import train_demo
 from jurybox.processes.warm import WarmProcess
 from jurybox.registry.registry import Registry
-from jurybox.settings import SCRATCH, Settings
+from jurybox.settings import Settings
 
 
 def serve(settings: Settings) -> None:
@@ -29,12 +30,14 @@ def serve(settings: Settings) -> None:
     settings = _with_key(settings)
     registry = Registry.open(settings)
     registry.names()  # so that a registry that cannot be read stops the start
+    if not settings.read_only:
+        registry.require_fit_for_writing()
     if settings.demo and not registry.history("iris").versions:
-        process = WarmProcess(settings.max_memory)
+        process = WarmProcess(settings)
         process.call(train_demo, settings)
         process.stop()
-    with tempfile.TemporaryDirectory(prefix="jurybox-") as scratch:
-        os.environ.update(settings.environment() | {SCRATCH: scratch})
+    with tempfile.TemporaryDirectory(prefix="jurybox-") as folder:
+        os.environ.update(settings.environment() | {scratch.VARIABLE: folder})
         uvicorn.run(
             f"{__name__}:{_worker.__name__}",  # uvicorn takes an app for workers only by name.
             factory=True,
@@ -50,6 +53,7 @@ def serve(settings: Settings) -> None:
             server_header=False,
             timeout_keep_alive=75,  # longer than load balancers keep an idle connection
             timeout_lame_duck=settings.drain_seconds,
+            timeout_graceful_shutdown=settings.stop_seconds,
             # Also how long a worker that dies during the check goes unreplaced.
             timeout_worker_healthcheck=20,
         )

@@ -1,16 +1,15 @@
 """What one server worker holds."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from fastapi import Request
 
 from jurybox.api.prometheus import Counters
 from jurybox.processes.job_queue import JobQueue
-from jurybox.processes.warm import ProcessPool
+from jurybox.processes.lanes import Lanes
 from jurybox.registry.registry import Registry
+from jurybox.scratch import Scratch
 from jurybox.settings import Settings
-from jurybox.web.plot_cache import PlotCache
 
 
 @dataclass
@@ -20,10 +19,9 @@ class Service:
     settings: Settings
     registry: Registry
     jobs: JobQueue
-    batches: ProcessPool  # for bodies too large to parse beside other requests
-    plot_cache: PlotCache
+    lanes: Lanes
     counters: Counters
-    scratch: Path  # shared by this server's workers, and removed when it stops
+    scratch: Scratch
     is_stopping: bool = False
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from jurybox import __version__
-from jurybox.cli import importing, models, predict, serve, train
+from jurybox.cli import check, importing, models, predict, serve, train
 from jurybox.cli.display import tell
 from jurybox.errors import Problem
 
@@ -18,6 +18,7 @@ app.command(
 app.command(epilog="Example: jurybox train iris.csv --target species --model iris")(train.train)
 app.command(epilog="Example: jurybox predict new.csv --model iris -o out.parquet")(predict.predict)
 app.command()(models.models)
+app.command()(check.check)
 app.command("import")(importing.import_model)
 app.command()(serve.openapi)
 

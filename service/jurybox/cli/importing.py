@@ -35,7 +35,7 @@ def import_model(
 
     settings = Settings.from_environment(registry=registry)
     store = Registry.open(settings)
-    store.require_writable()
+    store.require_fit_for_writing()
     which = validated(PredictOptions, {"model": model, "version": alias})
     if isinstance(which.version, int) or alias == "latest":  # before anything is published
         raise Problem("invalid_option", '--alias needs a name, other than "latest".')

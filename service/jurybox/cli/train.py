@@ -69,7 +69,7 @@ def train(
 
     settings = Settings.from_environment(registry=registry)
     models = Registry.open(settings)
-    models.require_writable()
+    models.require_fit_for_writing()
     with payload_of(file, options.as_fields(arguments, TrainOptions.model_fields)) as payload:
         wanted = check_training(payload, settings)
         request = request_for(payload, wanted, models)

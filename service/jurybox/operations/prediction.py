@@ -184,7 +184,8 @@ class Prediction(Operation):
         else:
             options = validated(PredictOptions, given)
         model = options.model or settings.default_model
-        return Query(model, options.version, tables(rows, options, settings), options)
+        explains = options.explain and not self.as_csv
+        return Query(model, options.version, tables(rows, options, settings), options, explains)
 
     @override
     def answer(self, version: Version, query: Query, write: Write) -> Answer:

@@ -3,10 +3,18 @@
 from typing import NotRequired, TypedDict
 
 from jurybox.description import describe
-from jurybox.ensemble_error import MOST_VOTERS, shared_rate, unequal_rates, voters_needed
+from jurybox.ensemble_error import (
+    MOST_VOTERS,
+    shared_rate,
+    totals_listed,
+    unequal_rates,
+    voters_needed,
+)
 from jurybox.errors import Problem, quoted
+from jurybox.model import Cost
+from jurybox.operations.operation import registry_of
 from jurybox.options import EnsembleErrorOptions
-from jurybox.registry.registry import Registry, Version
+from jurybox.registry.registry import Version
 from jurybox.settings import Settings
 
 
@@ -26,16 +34,35 @@ class EnsembleError(TypedDict):
     note: NotRequired[str]
 
 
-def ensemble_error(
-    options: EnsembleErrorOptions, registry: Registry, settings: Settings
-) -> EnsembleError:
-    """The answer for whichever form the options take."""
+def cost_of(options: EnsembleErrorOptions, settings: Settings) -> Cost:
+    """What the answer takes. One that is past a limit is refused here."""
+    if options.error is None:
+        voters, weights = len(options.errors or ()), options.weights or []
+        settings.check("max_voters", voters, "voters with rates of their own")
+        if options.model is not None:
+            weights = (
+                registry_of(settings).load(options.model, options.version).stored.model.weights
+            )
+        totals = totals_listed(weights)
+        return Cost(1e-5 * voters + 2e-7 * totals, 64 * min(totals, 2**21))
+    rates = len(options.error) if isinstance(options.error, list) else 1
+    if not options.correlation:
+        return Cost(2e-5 * rates, 0)
+    # Each rate then costs a term for every voter, and a search tries about twenty numbers of them.
+    voters, passes = options.n_classifier or 100 * settings.max_voters, 20
+    if options.n_classifier:
+        terms, passes = max(voters, voters * rates / 10), rates
+        settings.check("max_voters", terms / 100, "hundreds of correlated voters")
+    return Cost(passes * (5e-5 + 2e-7 * voters), 100 * voters)
+
+
+def ensemble_error(options: EnsembleErrorOptions, settings: Settings) -> EnsembleError:
+    """The answer for whichever form the options take, once `cost_of` has passed them."""
     ties, correlation, error = options.ties, options.correlation, options.error
     if options.model is not None:
-        return measured(registry.load(options.model, options.version), ties)
+        return measured(registry_of(settings).load(options.model, options.version), ties)
     if error is None:
         errors = options.errors or []
-        settings.check("max_voters", len(errors), "voters with rates of their own")
         return EnsembleError(ensemble_error=unequal_rates(errors, options.weights, ties), ties=ties)
     if options.target_error is not None and not isinstance(error, list):
         most = 100 * settings.max_voters if correlation else MOST_VOTERS
@@ -43,9 +70,6 @@ def ensemble_error(
         reached = shared_rate(voters, error, ties, correlation)
         return EnsembleError(ensemble_error=reached, ties=ties, n_classifier=voters)
     voters, rates = options.n_classifier or 1, error if isinstance(error, list) else [error]
-    if correlation:  # each rate then costs a term for every voter
-        terms = max(voters, voters * len(rates) / 10)
-        settings.check("max_voters", terms / 100, "hundreds of correlated voters")
     curve = [shared_rate(voters, rate, ties, correlation) for rate in rates]
     return EnsembleError(ensemble_error=curve if isinstance(error, list) else curve[0], ties=ties)
 

@@ -7,17 +7,22 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from queue import SimpleQueue
 
 from jurybox.errors import Problem
 from jurybox.processes.job_records import HEARTBEAT, Job, JobRecords, Progress, why_stopped
 from jurybox.processes.warm import WarmProcess, send_progress
+from jurybox.registry.format import NewVersion
 from jurybox.registry.history import Published
 from jurybox.registry.registry import Registry
+from jurybox.registry.store import UnfitStore
 from jurybox.settings import Settings
 from jurybox.training.request import TrainRequest, load_learners, run
 
 logger = logging.getLogger("jurybox")
+OUTAGE = 300.0  # seconds for which a finished model waits for a store that does not answer
+_SWEEP_EVERY = 60.0  # seconds
 
 
 @dataclass
@@ -28,6 +33,7 @@ class QueuedJob:
     request: TrainRequest
     outcome: Future[Published] = field(default_factory=Future)
     stop: Problem | None = None  # why it must not go on
+    written: Progress | None = None  # the progress that its record shows
     writing: threading.Lock = field(default_factory=threading.Lock)
 
     def check(self) -> None:
@@ -46,12 +52,15 @@ class JobQueue:
         self._registry, self._settings, self._finished = registry, settings, finished
         self._waiting: SimpleQueue[str | None] = SimpleQueue()  # ids; None ends a thread
         self._open: dict[str, QueuedJob] = {}
-        self._unwritten: list[Job] = []  # ended while the store took no writes
+        # These jobs ended while the store took no writes.
+        self._unwritten: list[tuple[Job, Published | Problem]] = []
         self._lock, self._closed = threading.Lock(), threading.Event()
         slots = 0 if settings.read_only else settings.job_slots
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(slots)]
-        for thread in [*self._threads, threading.Thread(target=self._watch, daemon=True)]:
+        for thread in self._threads:
             thread.start()
+        for chore in () if settings.read_only else (self._watch, self._sweep):
+            threading.Thread(target=chore, daemon=True).start()
 
     def require_room(self) -> None:
         """Refuse a training that could not be queued now."""
@@ -78,6 +87,12 @@ class JobQueue:
         self._waiting.put(queued.job.id)
         return queued
 
+    def cancel(self, identifier: str) -> Job:
+        """Cancel any worker's job. One of this worker's gives up its place at once."""
+        job = self.records.cancel(identifier)
+        self._notice_claim(identifier)
+        return job
+
     def close(self) -> None:
         """End the unfinished jobs as failed, and stop the processes."""
         self._closed.set()
@@ -89,7 +104,7 @@ class JobQueue:
             thread.join()
 
     def _work(self) -> None:
-        process = WarmProcess(self._settings.max_memory, preload=load_learners)
+        process = WarmProcess(self._settings, preload=load_learners)
         process.warm()
         while job := self._waiting.get():
             if queued := self._open.get(job):  # unless it was cancelled while it waited
@@ -114,62 +129,94 @@ class JobQueue:
             arguments = queued.request, self._settings, send_progress
             version = process.call(run, *arguments, on_progress=note, check=queued.check)
             job.progress = job.progress.model_copy(update={"stage": "saving"})
-            if (claim := self.records.claim(job.id, "publish")) != "publish":
-                return why_stopped(claim)
-            return self._registry.publish(job.model, version, job.id)
+            return self.despite_outage(partial(self._publish, job, version))
         except Problem as problem:
             return problem
         except Exception:
             logger.exception("job failed", extra={"fields": {"job": job.id}})
             return Problem("internal_error", "Training failed unexpectedly; the log has the trace.")
 
+    def _publish(self, job: Job, version: NewVersion) -> Published:
+        if (claim := self.records.claim(job.id, "publish")) != "publish":
+            raise why_stopped(claim)
+        return self._registry.publish(job.model, version, job.id)
+
+    def despite_outage[Result](self, step: Callable[[], Result]) -> Result:
+        """Repeat a step until the store answers, for at most `OUTAGE` seconds."""
+        deadline = time.monotonic() + OUTAGE
+        while True:
+            try:
+                return step()
+            except Problem as problem:
+                may_pass = (
+                    problem.code == "registry_unavailable" and type(problem) is not UnfitStore
+                )
+                if not may_pass or time.monotonic() > deadline or self._closed.wait(0.25):
+                    raise
+
     def _finish(self, queued: QueuedJob, outcome: Published | Problem) -> None:
         with self._lock:
             if self._open.pop(queued.job.id, None) is None:
                 return
-        if isinstance(outcome, Problem):
-            with suppress(Problem):  # an end that a reader has been told of must stand
-                if (claim := self.records.claimed(queued.job.id)) in ("cancel", "lost"):
-                    outcome = why_stopped(claim)
-            queued.job.fail(outcome)
-        else:
-            queued.job.succeed(outcome.version)
         try:
-            self._write(queued)
-        except Problem:  # meanwhile, readers work the state out from the claim and the log
-            self._unwritten.append(queued.job)
-        if self._finished:
-            self._finished(queued.job)
-        if isinstance(outcome, Problem):
+            with queued.writing:
+                outcome = self._settle(queued.job, outcome)
+                self.records.write(queued.job, vital=True)
+        except Problem:  # Meanwhile, readers work the state out from the claim and the log.
+            self._unwritten.append((queued.job, outcome))
+        if isinstance(outcome, Published):
+            queued.outcome.set_result(outcome)
+        elif queued.job.is_finished or queued.job.progress.stage != "saving":
             queued.outcome.set_exception(outcome)
         else:
-            queued.outcome.set_result(outcome)
+            detail = f"{outcome.detail} /jobs/{queued.job.id} will say whether it was published."
+            queued.outcome.set_exception(Problem(outcome.code, detail))
+
+    def _settle(self, job: Job, outcome: Published | Problem) -> Published | Problem:
+        if not job.is_finished:
+            job.end(outcome := self.records.settle(job, outcome))
+            if self._finished:
+                self._finished(job)
+        return outcome
 
     def _write(self, queued: QueuedJob) -> None:
         with queued.writing:
+            progress = queued.job.progress
             self.records.write(queued.job)
+            queued.written = progress
 
     def _watch(self) -> None:
         """Publish progress, show that the jobs are alive, and notice when one is cancelled."""
-        written: dict[str, tuple[Progress, float]] = {}
         while not self._closed.wait(0.25):
-            open_jobs = list(self._open.values())
-            written = {each.job.id: written.get(each.job.id, (Progress(), 0)) for each in open_jobs}
-            for queued in open_jobs:
-                progress, moment = written[queued.job.id]
-                is_due = progress != queued.job.progress or time.monotonic() > moment + HEARTBEAT
+            for queued in list(self._open.values()):
                 with suppress(Problem):
-                    if is_due:
-                        written[queued.job.id] = queued.job.progress, time.monotonic()
-                        self._write(queued)
+                    is_due = self._is_due(queued)
                     if is_due or queued.job.state == "running":
-                        self.notice_claim(queued.job.id)
-            with suppress(Problem):
-                while self._unwritten:
-                    self.records.write(self._unwritten[0])
-                    del self._unwritten[0]
+                        self._notice_claim(queued.job.id)
+                    if is_due:
+                        self._write(queued)
+            for job, outcome in self._unwritten.copy():
+                with suppress(Problem):
+                    self._settle(job, outcome)
+                    self.records.write(job, vital=True)
+                    self._unwritten.remove((job, outcome))
 
-    def notice_claim(self, job: str) -> None:
+    def _is_due(self, queued: QueuedJob) -> bool:
+        if queued.written is None:  # `submit` is writing the first record.
+            return False
+        if queued.written == queued.job.progress:
+            return queued.job.silence > HEARTBEAT
+        # R2 takes only one write a second to a key.
+        return self._registry.store.is_local or queued.job.silence > 1
+
+    def _sweep(self) -> None:
+        while True:
+            with suppress(Problem):
+                self.records.sweep()
+            if self._closed.wait(_SWEEP_EVERY):
+                return
+
+    def _notice_claim(self, job: str) -> None:
         """Stop one of this worker's jobs, if another has claimed its end."""
         queued = self._open.get(job)
         if queued and (claim := self.records.claimed(job)) and claim != "publish":

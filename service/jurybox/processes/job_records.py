@@ -1,7 +1,8 @@
 """The state of jobs, kept in the registry's store so that every worker sees it.
 
 Only a job's owner writes its record. How it ends is decided by whoever first creates its claim:
-the owner about to publish, a user who cancels, or a reader who finds the owner gone.
+the owner about to publish, a user who cancels, or a reader who finds the owner gone. Once it is
+publishing, the model's log decides.
 """
 
 import re
@@ -14,10 +15,14 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from jurybox.errors import Code, Problem, quoted
+from jurybox.registry.history import Published
 from jurybox.registry.registry import Registry, now
 
 HEARTBEAT = 2.0  # seconds between rewrites of an unfinished job's record
-_SILENCE = 10.0  # seconds after which its owner counts as gone
+_SILENCE = 10.0  # seconds after which its owner may be gone
+# The store may have been down, so a silent owner is given this long once the store answers.
+_LAST_CHANCE = 5.0
+_LONG_AGO = 3600.0  # seconds
 _KEPT = 200  # finished jobs
 _ID = re.compile(r"[0-9a-f]{12}-[0-9a-f]{16}")
 
@@ -62,17 +67,20 @@ class Job(BaseModel):
         """Whether its state can no longer change."""
         return self.state not in ("queued", "running")
 
-    def succeed(self, version: int) -> None:
-        """End the job, which has published this version."""
-        self.state, self.version = "succeeded", version
-        self.progress = Progress(stage="done", done=self.progress.done, total=self.progress.done)
+    @property
+    def silence(self) -> float:
+        """The seconds since its owner last wrote it."""
+        return (datetime.now(UTC) - datetime.fromisoformat(self.updated)).total_seconds()
 
-    def fail(self, problem: Problem) -> None:
-        """End the job as failed, or as cancelled if that is the problem."""
-        if problem.code == "job_cancelled":
+    def end(self, outcome: Published | Problem) -> None:
+        """End the job, with the version that it has published or the reason why it has none."""
+        if isinstance(outcome, Published):
+            self.state, self.version, fits = "succeeded", outcome.version, self.progress.done
+            self.progress = Progress(stage="done", done=fits, total=fits)
+        elif outcome.code == "job_cancelled":
             self.state = "cancelled"
         else:
-            self.state, self.error = "failed", JobError(code=problem.code, detail=problem.detail)
+            self.state, self.error = "failed", JobError(code=outcome.code, detail=outcome.detail)
 
 
 def why_stopped(claim: Claim) -> Problem:
@@ -88,14 +96,15 @@ class JobRecords:
     def __init__(self, registry: Registry) -> None:
         self._registry, self._store = registry, registry.store
 
-    def write(self, job: Job) -> None:
+    def write(self, job: Job, vital: bool = False) -> None:
         """Store the job as it is now, which also shows that its owner is alive."""
-        job.updated = now()
-        self._store.put(f".jobs/{job.id}.json", job.model_dump_json().encode())
+        record = job.model_copy(update={"updated": now()})
+        self._store.put(f".jobs/{job.id}.json", record.model_dump_json().encode(), vital)
+        job.updated = record.updated
 
     def claim(self, job: str, claim: Claim) -> Claim:
         """Try to claim how the job ends, and return the claim that stands."""
-        if self._store.create(f".jobs/{job}.claim", claim.encode()):
+        if self._store.create(f".jobs/{job}.claim", claim.encode(), vital=claim == "cancel"):
             return claim
         return self.claimed(job) or "lost"
 
@@ -108,37 +117,68 @@ class JobRecords:
         }
         return claims.get(self._store.get(f".jobs/{job}.claim"))
 
+    def settle(self, job: Job, outcome: Published | Problem) -> Published | Problem:
+        """How a job has really ended, given how it seemed to its owner."""
+        if isinstance(outcome, Published) or (claim := self.claimed(job.id)) is None:
+            return outcome
+        if claim != "publish":  # An end that a reader has been told of must stand.
+            return why_stopped(claim)
+        if outcome.code == "registry_unavailable":  # A write that timed out may have landed.
+            return self._registry.abandon(job.model, job.id) or outcome
+        return outcome
+
     def get(self, identifier: str) -> Job:
         """The job's true state, even if its owner is gone or could not write it."""
+        if not (found := self._true_states([identifier])):
+            raise Problem("job_not_found", f"There is no job {quoted(identifier)}.")
+        return found[0]
+
+    def recent(self, most: int = 100) -> list[Job]:
+        """The latest jobs, newest first."""
+        return self._true_states(self._identifiers()[: -most - 1 : -1])
+
+    def _true_states(self, identifiers: list[str]) -> list[Job]:
+        jobs = {job.id: job for job in map(self._read, identifiers) if job}
+        silent = [job for job in jobs.values() if not job.is_finished and job.silence > _SILENCE]
+        doubtful = [job for job in silent if job.silence < _LONG_AGO]
+        deadline = time.monotonic() + _LAST_CHANCE
+        while doubtful and time.monotonic() < deadline:
+            time.sleep(0.25)
+            while doubtful and self._read(doubtful[-1].id) != doubtful[-1]:
+                doubtful.pop()
+        for job in silent:
+            if (again := self._read(job.id) or job) == job:
+                self._end_as_lost(again)
+            jobs[job.id] = again
+        return list(jobs.values())
+
+    def _read(self, identifier: str) -> Job | None:
+        """The record, with any end that is decided already. None if it is absent or damaged."""
         record = self._store.get(f".jobs/{identifier}.json") if _ID.fullmatch(identifier) else None
         try:
             job = Job.model_validate_json(record or b"")
         except ValidationError:
-            raise Problem("job_not_found", f"There is no job {quoted(identifier)}.") from None
-        if job.is_finished:
+            return None
+        if job.is_finished or (claim := self.claimed(job.id)) is None:
             return job
-        claim = self.claimed(job.id)
-        is_gone = (
-            datetime.now(UTC) - datetime.fromisoformat(job.updated)
-        ).total_seconds() > _SILENCE
-        if is_gone and claim is None:
-            claim = "lost"
-            with suppress(Problem):  # a registry that is read-only or full can still tell of it
-                self._registry.require_writable()
-                claim = self.claim(job.id, "lost")
-        if claim == "publish" and (entry := self._registry.history(job.model).published_by(job.id)):
-            job.succeed(entry.version)
-        elif claim and (claim != "publish" or is_gone):
-            job.fail(why_stopped(claim))
+        if claim != "publish":
+            job.end(why_stopped(claim))
+            return job
+        with suppress(Problem):  # While the model's log is damaged, nobody can tell.
+            if job.id in (ends := self._registry.history(job.model).jobs):
+                job.end(ends[job.id] or why_stopped("lost"))
         return job
 
-    def recent(self, most: int = 100) -> list[Job]:
-        """The latest jobs, newest first."""
-        jobs = []
-        for identifier in self._identifiers()[: -most - 1 : -1]:
-            with suppress(Problem):  # pruned since it was listed
-                jobs.append(self.get(identifier))
-        return jobs
+    def _end_as_lost(self, job: Job) -> None:
+        """Tell of the end only once it is written, so that an owner who is alive cannot undo it."""
+        try:
+            self._registry.require_writable()
+            claim = self.claim(job.id, "lost")
+            entry = self._registry.abandon(job.model, job.id) if claim == "publish" else None
+            job.end(entry or why_stopped(claim))
+        except Problem as problem:
+            if problem.code == "read_only":  # Such a server can only say what it sees.
+                job.end(why_stopped("lost"))
 
     def cancel(self, identifier: str) -> Job:
         """Claim that the job ends as cancelled, unless it is too late."""
@@ -151,20 +191,25 @@ class JobRecords:
         job.state = "cancelled"
         return job
 
+    def sweep(self) -> None:
+        """Remove the files of jobs that died as they published."""
+        for name, identifier, since in self._registry.pending():
+            with suppress(Problem):
+                # A command publishes with no record, and so shows no sign of life.
+                found = self._true_states([identifier])
+                if found[0].is_finished if found else since < time.time() - _LONG_AGO:
+                    self._registry.abandon(name, identifier)
+
     def prune(self) -> None:
         """Forget all but the latest jobs, once they are an hour old and finished."""
-        cutoff = f"{int((time.time() - 3600) * 1000):012x}"
-        for identifier in self._identifiers()[:-_KEPT][:20]:
-            if identifier < cutoff and self._is_over(identifier):
-                self._store.delete(f".jobs/{identifier}.json")
-                self._store.delete(f".jobs/{identifier}.claim")
-
-    def _is_over(self, identifier: str) -> bool:
-        try:
-            return self.get(identifier).is_finished
-        except Problem as problem:  # a power cut can leave a record empty
-            return problem.code == "job_not_found"
+        cutoff = f"{int((time.time() - _LONG_AGO) * 1000):012x}"
+        old = [
+            identifier for identifier in self._identifiers()[:-_KEPT][:20] if identifier < cutoff
+        ]
+        unfinished = {job.id for job in self._true_states(old) if not job.is_finished}
+        for identifier in set(old) - unfinished:
+            self._store.delete(f".jobs/{identifier}.json")
+            self._store.delete(f".jobs/{identifier}.claim")
 
     def _identifiers(self) -> list[str]:
-        names = self._store.children(".jobs")
-        return [name.removesuffix(".json") for name in names if name.endswith(".json")]
+        return sorted({name.partition(".")[0] for name in self._store.children(".jobs")})

@@ -1,14 +1,13 @@
 """A spawned process, kept warm, that runs the functions that it is handed."""
 
-import asyncio
-import errno
 import multiprocessing
 import os
 import threading
+import time
 import traceback
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from math import inf
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -17,17 +16,22 @@ from typing import Any, cast
 import psutil
 
 from jurybox.errors import Problem
+from jurybox.processes.memory import MemoryShare, memory_of
+from jurybox.scratch import scratch_problem
+from jurybox.settings import Settings
 
 _SPAWN = multiprocessing.get_context("spawn")  # polars and obstore hang after a fork
-_MOST_KEPT = (
-    1 << 29
-)  # bytes; a process that holds more after its work is replaced, to give them back
-DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# A process that holds more bytes than this after its work is replaced, to give them back.
+_MOST_KEPT = 1 << 29
 _parent: Connection | None = None
 
 
 class Crash(RuntimeError):
     """An unexpected error in such a process: its type and trace, which are safe to log."""
+
+
+class _Crowded(Exception):
+    """Older calls need the memory that this one holds."""
 
 
 def send_progress(*progress: Any) -> None:
@@ -39,8 +43,9 @@ def send_progress(*progress: Any) -> None:
 class WarmProcess:
     """Runs one call at a time. It starts on first use, or on `warm`, and again after it dies."""
 
-    def __init__(self, max_memory: int, preload: Callable[[], None] | None = None) -> None:
-        self._max_memory, self._preload = max_memory, preload
+    def __init__(self, settings: Settings, preload: Callable[[], None] | None = None) -> None:
+        self._max_memory, self._max_seconds = settings.max_memory, settings.max_job_seconds
+        self._preload = preload
         self._running: tuple[BaseProcess, Connection] | None = None
 
     def warm(self) -> None:
@@ -76,19 +81,59 @@ class WarmProcess:
         *arguments: *Arguments,
         on_progress: Callable[..., None] = lambda *progress: None,
         check: Callable[[], None] = lambda: None,
+        wait_for_memory: float = inf,
     ) -> Result:
-        """Run the function there. `check` is called ten times a second, and raises to stop it."""
+        """Run the function there. `check` is called ten times a second, and raises to stop it.
+
+        If older calls need the memory, this one is stopped, and runs again once they have ended.
+        """
+        share, deadline = MemoryShare(), time.monotonic() + self._max_seconds
+
+        def check_all() -> None:
+            check()
+            if time.monotonic() > deadline:
+                raise Problem(
+                    "limit_exceeded",
+                    f"The work was stopped at the limit of {self._max_seconds:,} seconds "
+                    "(JURYBOX_MAX_JOB_SECONDS).",
+                )
+
+        while True:
+            with suppress(_Crowded):
+                return cast(Result, self._run((function, arguments), on_progress, check_all, share))
+            patience = time.monotonic() + wait_for_memory
+            while share.held_by_older():
+                check_all()
+                if time.monotonic() > patience:
+                    raise Problem(
+                        "overloaded",
+                        "Other requests are using the server's memory (JURYBOX_MAX_MEMORY). "
+                        "Try again later.",
+                    )
+                time.sleep(0.1)
+
+    def _run(
+        self,
+        call: object,
+        on_progress: Callable[..., None],
+        check: Callable[[], None],
+        share: MemoryShare,
+    ) -> object:
         process, pipe = self._start()
+        pid = process.pid or 0
         try:
-            pipe.send((function, arguments))
+            pipe.send(call)
             while True:
                 check()
+                share.enter(pid)
                 kind, value = pipe.recv() if pipe.poll(0.1) else ("wait", ())
-                held = psutil.Process(process.pid).memory_info().rss
+                held = memory_of(pid)
                 if kind in ("result", "error"):
                     break
                 if held > self._max_memory:
                     raise _out_of_memory(self._max_memory)
+                if held + share.held_by_older() > self._max_memory:
+                    raise _Crowded
                 if kind == "progress":
                     on_progress(*value)
         except EOFError, OSError, psutil.Error:
@@ -98,26 +143,21 @@ class WarmProcess:
         except BaseException:
             self.stop()
             raise
+        finally:
+            share.leave()
         if held > min(_MOST_KEPT, self._max_memory * 0.8):
             self.stop()
         if isinstance(value, MemoryError):
             raise _out_of_memory(self._max_memory)
         if isinstance(value, Exception):
             raise value
-        return cast(Result, value)
+        return value
 
 
 def _out_of_memory(limit: int) -> Problem:
     return Problem(
         "out_of_memory",
         f"The request ran out of memory; it may use {limit / 2**20:,.0f} MiB (JURYBOX_MAX_MEMORY).",
-    )
-
-
-def scratch_full() -> Problem:
-    """The error for a full temporary folder."""
-    return Problem(
-        "storage_full", "The disk that holds large uploads and replies (TMPDIR) is full."
     )
 
 
@@ -151,42 +191,14 @@ def _attempt(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[
     except MemoryError:
         return "error", MemoryError()
     except BaseException as error:  # a panic in polars is no Exception
-        if isinstance(error, OSError) and error.errno in DISK_FULL:
-            return "error", scratch_full()
+        if known := scratch_problem(error):
+            return "error", known
         # The message is left out because it may quote the user's rows.
         trace = "".join(traceback.format_tb(error.__traceback__))
-        return "error", Crash(f"{type(error).__name__} in {function.__qualname__}:\n{trace}")
+        return "error", Crash(f"{type(error).__name__} in another process:\n{trace}")
 
 
 def _die_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
-
-
-class ProcessPool:
-    """Warm processes for an event loop's heavy calls, which wait their turn."""
-
-    def __init__(self, size: int, max_memory: int) -> None:
-        self._threads = ThreadPoolExecutor(size)
-        self._idle = [WarmProcess(max_memory) for _ in range(size)]
-
-    async def call[*Arguments, Result](
-        self, function: Callable[[*Arguments], Result], *arguments: *Arguments
-    ) -> Result:
-        """Run the function in the first process that is free."""
-
-        def run() -> Result:
-            process = self._idle.pop()  # the last one used, so that few are ever started
-            try:
-                return process.call(function, *arguments)
-            finally:
-                self._idle.append(process)
-
-        return await asyncio.wrap_future(self._threads.submit(run))
-
-    def close(self) -> None:
-        """Drop the calls that wait, finish those that run, and stop the processes."""
-        self._threads.shutdown(cancel_futures=True)
-        for process in self._idle:
-            process.stop()

@@ -19,7 +19,9 @@ class Feed:
 
     def end(self) -> int:
         """The number of the latest change."""
-        self._known = end = last_number(self._store, _key, self._known)
+        # A restore from a backup shortens the feed.
+        known = self._known if self._known and self._store.exists(_key(self._known)) else 0
+        self._known = end = last_number(self._store, _key, known)
         return end
 
     def announce(self, log_key: str) -> None:
@@ -27,7 +29,10 @@ class Feed:
         while not self._store.create(_key(self.end() + 1), log_key.encode()):
             pass
 
-    def names_after(self, number: int) -> list[str]:
-        """The model that each later change was to."""
-        changes = read_after(self._store, _key, number)
-        return [change.decode(errors="replace").partition("/")[0] for change in changes]
+    def change(self, number: int) -> bytes | None:
+        """The change of that number, which is the key of a log entry."""
+        return self._store.get(_key(number)) if number else None
+
+    def changes_after(self, number: int) -> list[bytes]:
+        """The later changes."""
+        return read_after(self._store, _key, number)

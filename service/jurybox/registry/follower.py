@@ -1,10 +1,10 @@
 """Bringing other replicas' changes into the mirror, at a cost that no number of models raises."""
 
-import fcntl
 import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from jurybox.errors import Problem
 from jurybox.registry.feed import Feed
@@ -14,9 +14,8 @@ from jurybox.registry.store import Store
 
 logger = logging.getLogger("jurybox")
 _INTERVAL = 1.0  # seconds between polls
-POLLS_PER_RECHECK = (
-    5  # polls between looks at one log, in case its writer died before announcing an entry
-)
+# Now and then one log is read unasked, in case its writer died before announcing an entry.
+POLLS_PER_RECHECK = 5
 
 
 class Follower:
@@ -25,6 +24,7 @@ class Follower:
     def __init__(self, store: Store, mirror: Mirror, refresh: Callable[[str], object]) -> None:
         self._store, self._feed, self._mirror, self._refresh = store, Feed(store), mirror, refresh
         self._position: int | None = None  # in the feed
+        self._last_change: bytes | None = None  # at that position
         self._due: set[str] = set()
         self._polls = 0
 
@@ -34,15 +34,19 @@ class Follower:
 
     def poll(self) -> None:
         """Catch up once."""
-        if self._position is None:
-            self._position = self._feed.end()
-            self._due.update(self._mirror.followed())
-        changed = self._feed.names_after(self._position)
-        self._position += len(changed)
-        self._due.update(filter(self._mirror.follows, changed))
         self._polls += 1
         if self._polls % POLLS_PER_RECHECK == 0 and (names := self._mirror.followed()):
             self._due.add(names[self._polls // POLLS_PER_RECHECK % len(names)])
+            if self._position and self._feed.change(self._position) != self._last_change:
+                self._position = None  # The bucket was restored from a backup.
+        if self._position is None:
+            end = self._feed.end()
+            self._position, self._last_change = end, self._feed.change(end)
+            self._due.update(self._mirror.followed())
+        if changes := self._feed.changes_after(self._position):
+            self._position, self._last_change = self._position + len(changes), changes[-1]
+            changed = {change.decode(errors="replace").partition("/")[0] for change in changes}
+            self._due.update(changed.intersection(self._mirror.followed()))
         for problem in list(overlapped(self._store, self._catch_up, list(self._due))):
             if problem:
                 raise problem
@@ -60,18 +64,21 @@ class Follower:
 
     def _run(self) -> None:
         # One of the replica's processes follows for all. If it dies, another gets the lock.
-        self._mirror.root.mkdir(exist_ok=True)
-        with (self._mirror.root / ".follower").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            trouble = None
-            while True:
-                before, trouble = trouble, None
-                try:
-                    self.poll()
-                except Exception as error:  # or the replica would serve old versions for good
-                    trouble = str(error)
-                if trouble and trouble != before:
-                    logger.warning("registry not followed", extra={"fields": {"detail": trouble}})
-                elif before and not trouble:
-                    logger.info("registry followed again")
-                time.sleep(_INTERVAL)
+        while True:
+            with suppress(OSError, Problem), self._mirror.lock("follower"):
+                self._poll_for_ever()
+            time.sleep(_INTERVAL)
+
+    def _poll_for_ever(self) -> None:
+        trouble = None
+        while True:
+            before, trouble = trouble, None
+            try:
+                self.poll()
+            except Exception as error:  # or the replica would serve old versions for good
+                trouble = str(error)
+            if trouble and trouble != before:
+                logger.warning("registry not followed", extra={"fields": {"detail": trouble}})
+            elif before and not trouble:
+                logger.info("registry followed again")
+            time.sleep(_INTERVAL)

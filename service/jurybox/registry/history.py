@@ -1,14 +1,16 @@
 """A model's log, and the versions and aliases that follow from it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from jurybox.errors import Problem, listed, quoted
 
 DEFAULT_ALIAS = "production"
+_JobId = Annotated[str, Field(pattern=r"^[0-9a-f-]{1,64}$")]  # It also names the job's file.
 
 
 class Published(BaseModel):
@@ -17,7 +19,7 @@ class Published(BaseModel):
     event: Literal["published"] = "published"
     time: str
     version: int
-    job: str = Field(pattern=r"^[0-9a-f-]{1,64}$")  # also names the file
+    job: _JobId
     # Enough to list versions without opening their files.
     estimator: str
     rows: int
@@ -41,8 +43,36 @@ class Deleted(BaseModel):
     versions: list[int]
 
 
-Entry = Published | AliasMoved | Deleted
-ENTRY = TypeAdapter[Entry](Annotated[Entry, Field(discriminator="event")])
+class Abandoned(BaseModel):
+    """The log entry of a job that began to publish, and now never may."""
+
+    event: Literal["abandoned"] = "abandoned"
+    time: str
+    job: _JobId
+
+
+Entry = Published | AliasMoved | Deleted | Abandoned
+_ENTRY = TypeAdapter[Entry](Annotated[Entry, Field(discriminator="event")])
+
+
+def parsed(record: bytes | str | None) -> Entry | None:
+    """The entry; None if it is damaged."""
+    try:
+        return _ENTRY.validate_json(record or b"")
+    except ValidationError:
+        return None
+
+
+def damaged_entry(key: str, fault: str) -> Problem:
+    """The error for a model whose log cannot be trusted."""
+    return Problem("damaged_model", f"The log entry {key} {fault}. Run `jurybox check`.")
+
+
+class Line(NamedTuple):
+    """An entry's text, with the tags that its files had when it was read."""
+
+    tag: str
+    record: str
 
 
 @dataclass(frozen=True)
@@ -50,16 +80,26 @@ class History:
     """Never changed once made, so that a request can read it while another thread catches up."""
 
     name: str
-    length: int = 0
+    lines: tuple[Line, ...] = ()
     last_version: int = 0  # numbers are not reused, even after a deletion
     versions: dict[int, Published] = field(default_factory=dict)
     aliases: dict[str, int] = field(default_factory=dict)
     moves: tuple[AliasMoved, ...] = ()
-    jobs: dict[str, int] = field(default_factory=dict)  # the version that each published
+    jobs: dict[str, Published | None] = field(default_factory=dict)  # None if it was abandoned
+    files: frozenset[str] = frozenset()  # the jobs that have one, if the store was just listed
+
+    @property
+    def length(self) -> int:
+        """The number of entries."""
+        return len(self.lines)
 
     def entry_key(self, number: int) -> str:
         """Where the log's entry of that number is stored."""
         return f"{self.name}/log/{number:08d}.json"
+
+    def keys(self, number: int) -> tuple[str, str]:
+        """Where the entry of that number is stored, and where its copy is."""
+        return self.entry_key(number), f"{self.name}/log-copy/{number:08d}.json"
 
     @cached_property
     def next_key(self) -> str:
@@ -70,35 +110,40 @@ class History:
         """Where the version that a job made is stored."""
         return f"{self.name}/{job}.joblib"
 
-    def after(self, records: list[bytes]) -> History:
-        """With these, the log's next entries."""
-        if not records:
-            return self
-        entries = [self._parsed(*each) for each in enumerate(records, self.length + 1)]
-        versions, aliases, jobs = self.versions.copy(), self.aliases.copy(), self.jobs.copy()
-        last = self.last_version
-        for entry in entries:
-            if isinstance(entry, Published):
-                versions[entry.version], last = entry, max(last, entry.version)
-                jobs[entry.job] = entry.version
-            elif isinstance(entry, Deleted):
-                for number in entry.versions:
-                    versions.pop(number, None)
-            elif entry.version is None:
-                aliases.pop(entry.alias, None)
-            else:
-                aliases[entry.alias] = entry.version
-        moves = self.moves + tuple(entry for entry in entries if isinstance(entry, AliasMoved))
-        return History(self.name, self.length + len(entries), last, versions, aliases, moves, jobs)
+    def with_lines(self, lines: Sequence[Line]) -> History:
+        """The history of this whole log, which most often only adds to the one that is known."""
+        start = tuple(lines[: self.length])
+        if [line.record for line in start] != [line.record for line in self.lines]:
+            return History(self.name).after(lines)
+        return replace(self, lines=start).after(lines[self.length :])
 
-    def _parsed(self, number: int, record: bytes) -> Entry:
-        try:
-            return ENTRY.validate_json(record)
-        except ValidationError:
-            raise Problem(
-                "damaged_model",
-                f"The log entry {self.entry_key(number)} is damaged, or from a newer jurybox.",
-            ) from None
+    def after(self, lines: Sequence[Line]) -> History:
+        """With these, the log's next entries."""
+        if not lines:
+            return self
+        versions, aliases, jobs = self.versions.copy(), self.aliases.copy(), self.jobs.copy()
+        last, moves = self.last_version, list(self.moves)
+        for number, line in enumerate(lines, self.length + 1):
+            match entry := parsed(line.record):
+                case Published(version=version) if version > last:
+                    versions[version], jobs[entry.job], last = entry, entry, version
+                case Abandoned():
+                    jobs.setdefault(entry.job, None)
+                case Deleted():
+                    for version in entry.versions:
+                        versions.pop(version, None)
+                        last = max(last, version)
+                case AliasMoved():
+                    moves.append(entry)
+                    if entry.version is None:
+                        aliases.pop(entry.alias, None)
+                    else:
+                        aliases[entry.alias] = entry.version
+                case _:
+                    fault = "does not follow from those before it"
+                    raise damaged_entry(self.entry_key(number), fault)
+        whole = (*self.lines, *lines)
+        return History(self.name, whole, last, versions, aliases, tuple(moves), jobs)
 
     def find(self, version: int | str | None) -> Published | None:
         """By number or alias. With neither: `production` if there is one, or else the latest."""
@@ -127,6 +172,7 @@ class History:
         """The aliases that point at a version."""
         return sorted(alias for alias, version in self.aliases.items() if version == number)
 
-    def published_by(self, job: str) -> Published | None:
-        """The version that a job made, unless it made none or that was deleted."""
-        return self.versions.get(self.jobs.get(job, 0))
+    def has_dropped(self, job: str) -> bool:
+        """Whether the job was abandoned or its version deleted, so that its file is of no use."""
+        entry = self.jobs.get(job)
+        return job in self.jobs and (entry is None or entry.version not in self.versions)

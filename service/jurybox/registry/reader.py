@@ -6,17 +6,18 @@ A server whose store is across a network predicts from a mirror, which a followe
 import re
 import threading
 from collections import OrderedDict
-from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from time import perf_counter
 
 from jurybox.errors import Problem, quoted
 from jurybox.options import NAME
+from jurybox.registry.disk import LocalStore, Stamp
 from jurybox.registry.format import Stored, from_bytes
 from jurybox.registry.history import History, Published
+from jurybox.registry.log import read_log
 from jurybox.registry.mirror import Mirror
-from jurybox.registry.sequence import overlapped, read_after
+from jurybox.registry.sequence import overlapped
 from jurybox.registry.store import Store
 
 _PAST_VERSIONS = 16  # of one model that stay loaded, besides its latest and those with aliases
@@ -43,9 +44,10 @@ class Reader:
 
     def __init__(self, store: Store, cache_size: int, mirror: Mirror | None) -> None:
         self.store, self._cache_size, self._mirror = store, cache_size, mirror
-        self._disk = store if store.is_local else mirror  # where new entries show at no cost
-        self._histories: dict[str, History] = {}
-        self._cache: OrderedDict[tuple[str, int], Version] = OrderedDict()
+        self._disk = store if isinstance(store, LocalStore) else None
+        # Each history has the stamp that its log, on the disk or in the mirror, had before it.
+        self._seen: dict[str, tuple[History, Stamp | None]] = {}
+        self._cache: OrderedDict[tuple[str, str], Version] = OrderedDict()  # by name and job
         self._lock = threading.Lock()
         self._loading = dict[str, threading.Lock]()
         self._last_look: tuple[float, object, Version | None] = (-inf, None, None)
@@ -62,22 +64,27 @@ class Reader:
         return found
 
     def _look(self, name: str, version: int | str | None) -> Version | None:
-        history = self._histories.get(name)
-        if history is None or self._disk is None or self._disk.exists(history.next_key):
+        history, stamp = self._seen.get(name, (None, None))
+        if history is None or stamp is None or stamp != self._stamp(name):
+            return None
+        # A folder's stamp can miss an entry that came within one tick of the clock.
+        if self._disk and self._disk.exists(history.next_key):
             return None
         entry = history.find(version)
         return self._cached(name, entry) if entry else None
+
+    def _stamp(self, name: str) -> Stamp | None:
+        if self._disk:
+            return self._disk.stamp(name + "/log")
+        return self._mirror.stamp(name) if self._mirror else None
 
     def load(self, name: str, version: int | str | None = None) -> Version:
         """The version by number or alias, or the one that is served."""
         if found := self.loaded(name, version):
             return found
-        history = self._known(name)
-        if not self._holds(history, version):
-            history = self.refresh(name)
-            if self._mirror and history.versions and not self._mirror.follows(name):
-                self._mirror.follow(name)
-                history = self.refresh(name)  # the follower ignored what came just before
+        history = self._followed(name)
+        if history is None or not self._holds(history, version):
+            history = self.refresh(name, follow=True)
         if found := self._read(history, entry := history.resolve(version)):
             return found
         self._require_deleted(name, entry)
@@ -116,55 +123,66 @@ class Reader:
         try:
             return self.refresh(name)
         except Problem as problem:
-            if problem.code != "damaged_model" and self._mirror and self._mirror.follows(name):
-                return self._known(name)
+            if problem.code != "damaged_model" and (followed := self._followed(name)):
+                return followed
             raise
 
-    def refresh(self, name: str) -> History:
-        """The model's history, caught up with its log in the store."""
-        history = self._known(name)
-        return self._advance(history, read_after(self.store, history.entry_key, history.length))
+    def refresh(self, name: str, follow: bool = False) -> History:
+        """The model's history as the store has it now. `follow` has a mirror keep it up to date."""
+        before = self._followed(name)
+        stamp = self._stamp(name) if self._disk or before else None
+        try:
+            history = read_log(self.store, before or self._last_seen(name))
+        except Problem as problem:
+            if problem.code == "damaged_model" and self._mirror:
+                self._mirror.unfollow(name)
+            raise
+        if not self._mirror or not (before or (follow and history.versions)):
+            return self._adopt(history, stamp)
+        if before and history.lines == before.lines:
+            return history
+        # The old versions go on answering until those that replace them are loaded.
+        for alias in (None, *history.aliases) if before else ():
+            entry = history.find(alias)
+            if entry and before and entry != before.find(alias) and self._holds(before, alias):
+                self._preload(history, entry)
+        is_kept = self._mirror.replace(name, before.lines if before else None, history.lines)
+        # The follower ignored whatever came just before the model was followed.
+        if not is_kept or not before:
+            return self.refresh(name)
+        return history if self._followed(name) else self._adopt(history, None)
 
-    def _known(self, name: str) -> History:
-        """The history as far as this process, or another of this replica, has read it."""
+    def _last_seen(self, name: str) -> History:
+        return self._seen[name][0] if name in self._seen else History(name)
+
+    def _followed(self, name: str) -> History | None:
+        """The history as the mirror has it; None if the store must be asked."""
         if not _NAME.fullmatch(name):
             raise Problem("invalid_option", f"{quoted(name)} cannot be the name of a model.")
-        history = self._histories.get(name) or History(name)
-        if self._mirror and (news := read_after(self._mirror, history.entry_key, history.length)):
-            return self._adopt(history.after(news))
-        return history
+        if not self._mirror:
+            return None
+        stamp, lines = self._stamp(name), self._mirror.lines(name)
+        if lines is None:
+            return None
+        return self._adopt(self._last_seen(name).with_lines(lines), stamp)
 
-    def _advance(self, before: History, records: list[bytes]) -> History:
-        """Take in the log's next entries, once the versions that they put in use are loaded."""
-        if not records:
-            return before
-        history = before.after(records)
-        if self._mirror:
-            for alias in (None, *history.aliases):
-                entry = history.find(alias)
-                if entry and entry != before.find(alias) and self._holds(before, alias):
-                    self._preload(history, entry)
-            # Last first, so that other processes see all of them or none.
-            for number, record in reversed(list(enumerate(records, before.length + 1))):
-                self._mirror.put(history.entry_key(number), record)
-        return self._adopt(history)
-
-    def _adopt(self, history: History) -> History:
+    def _adopt(self, history: History, stamp: Stamp | None) -> History:
         name = history.name
         with self._lock:
-            if history.length > self._histories.get(name, History(name)).length:
-                self._histories[name] = history
-            cached = [number for model, number in self._cache if model == name]
-            for number in cached:
-                if number <= history.last_version and number not in history.versions:
-                    self._forget((name, number))
+            before = self._last_seen(name)
+            if history.length or before.length:  # Names that no model has must take no memory.
+                self._seen[name] = history, stamp
+            for model, job in list(self._cache):
+                is_gone = job not in history.jobs or history.has_dropped(job)
+                if model == name and job in before.jobs and is_gone:
+                    self._forget((name, job))
         return history
 
     def _holds(self, history: History, version: int | str | None) -> bool:
-        """Whether this replica has that version, and so follows its model."""
+        """Whether this replica has that version, and need not ask the store."""
         if not self._mirror or not (entry := history.find(version)):
             return False
-        is_cached = (history.name, entry.version) in self._cache
+        is_cached = (history.name, entry.job) in self._cache
         return is_cached or self._mirror.exists(history.file_key(entry.job))
 
     def _preload(self, history: History, entry: Published) -> None:
@@ -176,9 +194,11 @@ class Reader:
 
     def _require_deleted(self, name: str, entry: Published) -> None:
         """A file may be missing only if its version was deleted since it was resolved."""
-        if entry.version in self.refresh(name).versions:
+        if self.refresh(name).versions.get(entry.version) == entry:
             raise Problem(
-                "damaged_model", f"The file of version {entry.version} of {quoted(name)} is gone."
+                "damaged_model",
+                f"The file of version {entry.version} of {quoted(name)} is gone. "
+                "Run `jurybox check`.",
             )
 
     def _read(self, history: History, entry: Published) -> Version | None:
@@ -195,25 +215,28 @@ class Reader:
                 stored = from_bytes(data, f"Version {entry.version} of {quoted(name)}")
                 stored.model.warm()
                 if mirror and not copy:
-                    with suppress(Problem):  # a full disk must not stop predictions
-                        mirror.put(key, data)
+                    mirror.put(key, data)
                 return self._keep(Version(name, entry, stored, len(data)))
             finally:
                 self._loading.pop(key, None)
 
     def _cached(self, name: str, entry: Published) -> Version | None:
         with self._lock:
-            if found := self._cache.get(key := (name, entry.version)):
+            if found := self._cache.get(key := (name, entry.job)):
                 self._cache.move_to_end(key)
         return found
 
     def _keep(self, version: Version) -> Version:
         with self._lock:
-            self._cache[version.name, version.number] = version
+            self._cache[version.name, version.entry.job] = version
             # A model that is retrained often must not fill the cache with its past.
-            history = self._histories.get(version.name, History(version.name))
+            history = self._last_seen(version.name)
             in_use = {history.last_version, *history.aliases.values()}
-            past = [key for key in self._cache if key[0] == version.name and key[1] not in in_use]
+            past = [
+                key
+                for key, each in self._cache.items()
+                if each.name == version.name and each.number not in in_use
+            ]
             for key in past[:-_PAST_VERSIONS]:
                 self._forget(key)
             # In memory a model takes about twice its file, with the indexes that scoring builds.
@@ -222,7 +245,7 @@ class Reader:
                 excess -= 2 * self._forget(next(iter(self._cache))).size + 65536
         return version
 
-    def _forget(self, key: tuple[str, int]) -> Version:
+    def _forget(self, key: tuple[str, str]) -> Version:
         """Its copy goes too, so that the cache's bound is also the mirror's."""
         version = self._cache.pop(key)
         if self._mirror:

@@ -5,24 +5,58 @@ Each model has one numbered log, and creating its next entry decides every race.
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from jurybox.errors import Problem, listed, quoted
+from jurybox.registry.disk import LocalStore
 from jurybox.registry.feed import Feed
 from jurybox.registry.follower import Follower
 from jurybox.registry.format import NewVersion, from_bytes
-from jurybox.registry.history import AliasMoved, Deleted, Entry, History, Published
+from jurybox.registry.history import (
+    Abandoned,
+    AliasMoved,
+    Deleted,
+    Entry,
+    History,
+    Line,
+    Published,
+    damaged_entry,
+)
 from jurybox.registry.mirror import Mirror
 from jurybox.registry.reader import Reader, Version
-from jurybox.registry.store import LocalStore, Store
+from jurybox.registry.store import Store, require_guarantees
+from jurybox.scratch import Scratch
 from jurybox.settings import Settings
 
-__all__ = ["Registry", "Version", "now"]
+__all__ = ["Registry", "Version", "now", "published_entry"]
+_PENDING = ".pending"
 
 
 def now() -> str:
     """The time in UTC, as logs and records give it."""
     return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def published_entry(version: NewVersion, number: int, job: str) -> Published:
+    """The log entry that makes a job's file the version of this number."""
+    return Published(
+        time=now(),
+        version=number,
+        job=job,
+        estimator=version.estimator,
+        rows=version.rows,
+        metrics=version.metrics,
+    )
+
+
+class Pending(NamedTuple):
+    """A job that has begun to publish, and may have died since."""
+
+    name: str
+    job: str
+    since: float  # seconds since 1970
 
 
 def _open_store(settings: Settings) -> Store:
@@ -56,7 +90,8 @@ class Registry(Reader):
     def open(cls, settings: Settings) -> Registry:
         """The registry that the settings name. In a server, one on S3 is mirrored."""
         store = _open_store(settings)
-        mirror = None if store.is_local else Mirror.of_this_server()
+        scratch = None if store.is_local else Scratch.of_this_server()
+        mirror = Mirror(scratch) if scratch else None
         registry = cls(store, settings.cache_size, settings.read_only, mirror)
         if mirror:
             Follower(store, mirror, registry.refresh).start()
@@ -65,29 +100,53 @@ class Registry(Reader):
     def publish(self, name: str, version: NewVersion, job: str) -> Published:
         """Add a version. A job that publishes again gets the version that it already made."""
         self.require_writable()
-        history = self.refresh(name)
+        key, mark = History(name).file_key(job), f"{_PENDING}/{job}.{name}"
 
         def decide(history: History) -> Entry | None:
-            if history.published_by(job):
+            if job in history.jobs:
                 return None
-            return Published(
-                time=now(),
-                version=history.last_version + 1,
-                job=job,
-                estimator=version.estimator,
-                rows=version.rows,
-                metrics=version.metrics,
-            )
+            if job not in history.files:  # A restore from a backup has just removed it.
+                self.store.create(key, version.data)
+            return published_entry(version, history.last_version + 1, job)
 
+        self.refresh(name)  # A wrong name or a damaged log is found before anything is written.
         try:
-            self.store.create(history.file_key(job), version.data)
-            entry = self._append(name, decide) or self._known(name).published_by(job)
+            self.store.create(mark, b"")
+            self.store.create(key, version.data)
+            history = self._append(name, decide)
         except Problem as problem:
-            if problem.code == "storage_full" and not self.refresh(name).published_by(job):
-                self.store.delete(history.file_key(job))
+            if problem.code == "storage_full" and job not in self.refresh(name).jobs:
+                self.store.delete(key)
+                self.store.delete(mark)
             raise
-        assert isinstance(entry, Published)
-        return entry
+        with suppress(Problem):
+            self._remove_dropped_files(history)
+            self.store.delete(mark)
+        if entry := history.jobs[job]:
+            return entry
+        raise Problem("process_lost", "The job was silent for so long that it was given up.")
+
+    def pending(self) -> list[Pending]:
+        """The jobs that have begun to publish, and have not finished."""
+        found = []
+        for key, listed_file in self.store.files(_PENDING).items():
+            job, _, name = key.removeprefix(f"{_PENDING}/").partition(".")
+            found += [Pending(name, job, listed_file.modified)] if name and job else []
+        return found
+
+    def abandon(self, name: str, job: str) -> Published | None:
+        """Settle a job whose publishing may not have finished: its version, or None for good.
+
+        The log decides this race too, so the answer holds even if the job is still alive.
+        """
+
+        def decide(history: History) -> Entry | None:
+            return None if job in history.jobs else Abandoned(time=now(), job=job)
+
+        history = self._append(name, decide)
+        self._remove_dropped_files(history)
+        self.store.delete(f"{_PENDING}/{job}.{name}")
+        return history.jobs[job]
 
     def move_alias(self, name: str, alias: str, version: int | str) -> int:
         """Point the alias at a version, once that version is known to load."""
@@ -95,12 +154,13 @@ class Registry(Reader):
             raise Problem("invalid_option", 'An alias cannot be a number, or "latest".')
         entry, data = self.file(name, version)
         from_bytes(data, f"Version {entry.version} of {quoted(name)}")
-        self._append(
-            name,
-            lambda history: AliasMoved(
+
+        def decide(history: History) -> Entry:
+            return AliasMoved(
                 time=now(), alias=alias, version=history.resolve(entry.version).version
-            ),
-        )
+            )
+
+        self._append(name, decide)
         return entry.version
 
     def remove_alias(self, name: str, alias: str) -> None:
@@ -117,7 +177,6 @@ class Registry(Reader):
 
     def delete(self, name: str, version: int | None) -> None:
         """Delete one version, or with None all of them."""
-        files: list[str] = []
 
         def decide(history: History) -> Entry:
             found = history.resolve(version)
@@ -128,12 +187,9 @@ class Registry(Reader):
                     f"The alias {listed(aliases)} points at what would be deleted. "
                     "Move or delete the alias first.",
                 )
-            files[:] = [history.file_key(entry.job) for entry in doomed.values()]
             return Deleted(time=now(), versions=list(doomed))
 
-        self._append(name, decide)
-        for key in files:
-            self.store.delete(key)
+        self._remove_dropped_files(self._append(name, decide))
 
     def require_writable(self) -> None:
         """Refuse a change to a registry that is read-only."""
@@ -142,16 +198,39 @@ class Registry(Reader):
                 "read_only", "This registry is read-only: it serves, but cannot train or change."
             )
 
-    def _append(self, name: str, decide: Callable[[History], Entry | None]) -> Entry | None:
+    def require_fit_for_writing(self) -> None:
+        """Refuse also a store that would lose writes. This asks the store, so do it once."""
+        self.require_writable()
+        require_guarantees(self.store)
+
+    def _remove_dropped_files(self, history: History) -> None:
+        """All of them, in case an earlier writer was killed before it could."""
+        for job in filter(history.has_dropped, history.files):
+            self.store.delete(history.file_key(job))
+
+    def _append(self, name: str, decide: Callable[[History], Entry | None]) -> History:
         """Write the entry that `decide` makes of the history, deciding anew if another wins."""
         self.require_writable()
-        while entry := decide(history := self.refresh(name)):
-            if self.store.create(history.next_key, record := entry.model_dump_json().encode()):
-                # The write stands whatever fails now, and followers recheck the logs.
-                if not self.store.is_local:
-                    with suppress(Problem):
-                        self._feed.announce(history.next_key)
+        history = self.refresh(name)
+        while entry := decide(before := history):
+            (key, copy_key), record = before.keys(before.length + 1), entry.model_dump_json()
+            if not self.store.create(key, record.encode(), vital=not isinstance(entry, Published)):
+                if (history := self.refresh(name)).lines == before.lines:
+                    raise damaged_entry(key, "exists, but cannot be read")
+                continue
+            # The write stands whatever fails now, and followers recheck the logs.
+            with suppress(Problem):
+                self.store.put(copy_key, record.encode(), vital=True)
+            if not self.store.is_local:
                 with suppress(Problem):
-                    self._advance(history, [record])
+                    self._feed.announce(key)
+            try:
+                history = self.refresh(name)
+            except Problem as problem:
+                if problem.code == "damaged_model":
+                    raise
+                return replace(before.after([Line("", record)]), files=before.files)
+            # A restore at this very moment may have removed the entry.
+            if any(line.record == record for line in history.lines[before.length :]):
                 break
-        return entry
+        return history

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from jurybox.api.access import Role, allow
+from jurybox.api.admission import read
 from jurybox.api.openapi import documented
 from jurybox.api.schemas import Status
 from jurybox.api.state import service_of
@@ -28,9 +29,10 @@ async def ready(request: Request) -> Status:
     return Status(status="ready")
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get("/metrics", response_class=PlainTextResponse, openapi_extra=documented(503))
 @allow(Role.PREDICTOR)
-def metrics(request: Request) -> Response:
+async def metrics(request: Request) -> Response:
     """Prometheus metrics, summed over the server's workers."""
     media_type = "text/plain; version=0.0.4; charset=utf-8"
-    return Response(service_of(request).counters.exposition(), media_type=media_type)
+    (counters := service_of(request).counters).save()
+    return Response(await read(request, counters.exposition), media_type=media_type)

@@ -1,13 +1,14 @@
 """Routes that list, describe, promote, download and delete versions."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from jurybox.api.access import Role, allow
-from jurybox.api.bodies import json_reply, receive_options
+from jurybox.api.admission import change, held_by, read
+from jurybox.api.bodies import options_of, receive_options
 from jurybox.api.openapi import documented
+from jurybox.api.replies import json_reply
 from jurybox.api.schemas import Alias, AliasTarget, ModelInterface, ModelList, WhichVersion
 from jurybox.api.state import service_of
 from jurybox.errors import Problem, quoted
@@ -22,9 +23,10 @@ _ERRORS = (404, 409, 503)
 
 @router.get("/models", response_model=ModelList, openapi_extra=documented(503))
 @allow(Role.ADMIN)
-def list_models(request: Request) -> Response:
+async def list_models(request: Request) -> Response:
     """Every model, with the version that it serves."""
-    return json_reply({"models": catalogue.list_models(service_of(request).registry)})
+    registry = service_of(request).registry
+    return await read(request, lambda: json_reply({"models": catalogue.list_models(registry)}))
 
 
 @router.get(
@@ -33,24 +35,28 @@ def list_models(request: Request) -> Response:
     openapi_extra=documented(*_ERRORS),
 )
 @allow(Role.PREDICTOR)
-def get_model(request: Request, model: Name, which: Which) -> Response:
+async def get_model(request: Request, model: Name, which: Which) -> Response:
     """A version, as `/train` described it, with an example request."""
     registry = service_of(request).registry
-    if request.scope["role"] is Role.ADMIN:
-        return json_reply(catalogue.describe_version(registry, model, which.version))
-    return json_reply(catalogue.interface(registry.load(model, which.version)))
+
+    def reply() -> Response:
+        if request.scope["role"] is Role.ADMIN:
+            return json_reply(catalogue.describe_version(registry, model, which.version))
+        return json_reply(catalogue.interface(registry.load(model, which.version)))
+
+    return await read(request, reply)
 
 
 @router.delete("/models/{model}", status_code=204, openapi_extra=documented(*_ERRORS, 507))
 @allow(Role.ADMIN)
-def delete_model(request: Request, model: Name) -> None:
+async def delete_model(request: Request, model: Name) -> None:
     """Delete every version. Refused while the model has an alias."""
     if request.query_params:  # ?version=3 must not be taken to mean all of them
         raise Problem(
             "invalid_option",
             "This deletes every version, and takes no options. For one, use /versions/{version}.",
         )
-    service_of(request).registry.delete(model, None)
+    await change(request, service_of(request).registry.delete, model, None)
 
 
 @router.get(
@@ -59,18 +65,19 @@ def delete_model(request: Request, model: Name) -> None:
     openapi_extra=documented(*_ERRORS),
 )
 @allow(Role.ADMIN)
-def list_versions(request: Request, model: Name) -> Response:
+async def list_versions(request: Request, model: Name) -> Response:
     """The versions, oldest first, and how the aliases have moved."""
-    return json_reply(catalogue.list_versions(service_of(request).registry, model))
+    registry = service_of(request).registry
+    return await read(request, lambda: json_reply(catalogue.list_versions(registry, model)))
 
 
 @router.delete(
     "/models/{model}/versions/{version}", status_code=204, openapi_extra=documented(*_ERRORS, 507)
 )
 @allow(Role.ADMIN)
-def delete_version(request: Request, model: Name, version: int) -> None:
+async def delete_version(request: Request, model: Name, version: int) -> None:
     """Delete a version. Refused while an alias points at it. Its number is never used again."""
-    service_of(request).registry.delete(model, version)
+    await change(request, service_of(request).registry.delete, model, version)
 
 
 @router.put(
@@ -81,8 +88,8 @@ def delete_version(request: Request, model: Name, version: int) -> None:
 @allow(Role.ADMIN)
 async def set_alias(request: Request, model: Name, alias: Name) -> Response:
     """Promote or roll back. Requests that name no version use the alias `production`."""
-    target = validated(AliasTarget, await receive_options(request)).version
-    version = await asyncio.to_thread(service_of(request).registry.move_alias, model, alias, target)
+    target = validated(AliasTarget, options_of(request, await receive_options(request))).version
+    version = await change(request, service_of(request).registry.move_alias, model, alias, target)
     return json_reply(Alias(model=model, alias=alias, version=version))
 
 
@@ -90,9 +97,9 @@ async def set_alias(request: Request, model: Name, alias: Name) -> Response:
     "/models/{model}/aliases/{alias}", status_code=204, openapi_extra=documented(*_ERRORS, 507)
 )
 @allow(Role.ADMIN)
-def delete_alias(request: Request, model: Name, alias: Name) -> None:
+async def delete_alias(request: Request, model: Name, alias: Name) -> None:
     """Remove an alias."""
-    service_of(request).registry.remove_alias(model, alias)
+    await change(request, service_of(request).registry.remove_alias, model, alias)
 
 
 @router.get(
@@ -108,10 +115,17 @@ def delete_alias(request: Request, model: Name, alias: Name) -> None:
     openapi_extra=documented(*_ERRORS),
 )
 @allow(Role.ADMIN)
-def download_model(request: Request, model: Name, which: Which) -> Response:
+async def download_model(request: Request, model: Name, which: Which) -> Response:
     """The version's joblib file."""
-    entry, data = service_of(request).registry.file(model, which.version)
-    # The user will give it to joblib.load, which would run a planted file's code.
-    from_bytes(data, f"Version {entry.version} of {quoted(model)}")
-    name = {"content-disposition": f'attachment; filename="{model}-{entry.version}.joblib"'}
-    return Response(data, 200, name, "application/octet-stream")
+    registry = service_of(request).registry
+
+    def reply() -> Response:
+        entry, data = registry.file(model, which.version)
+        # The user will give it to joblib.load, which would run a planted file's code.
+        from_bytes(data, f"Version {entry.version} of {quoted(model)}")
+        name = {"content-disposition": f'attachment; filename="{model}-{entry.version}.joblib"'}
+        return Response(data, 200, name, "application/octet-stream")
+
+    size = (await read(request, registry.load, model, which.version)).size
+    held_by(request).reserve(4 * size)  # Checking the file makes copies of it.
+    return await read(request, reply)

@@ -1,12 +1,14 @@
 """The Open Inference Protocol, version 2, over REST."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from jurybox import __version__
 from jurybox.api.access import Role, allow
+from jurybox.api.admission import read, run_in
 from jurybox.api.dispatch import respond
 from jurybox.api.middleware import direct
 from jurybox.api.openapi import documented
@@ -38,9 +40,11 @@ def _of_model(method: str, ending: str, name: str, **details: Any) -> Callable[[
     return add
 
 
-def _load(request: Request) -> Version:
+async def _load(request: Request) -> Version:
     which = validated(WhichModel, request.path_params)
-    return service_of(request).registry.load(which.model, which.version)
+    service = service_of(request)
+    load = partial(service.registry.load, which.model, which.version)
+    return await run_in(service.lanes.loads, request, load)
 
 
 @router.get("/v2")
@@ -68,16 +72,18 @@ async def v2_server_ready(request: Request) -> LiveAndReady:
 
 @_of_model("GET", "", "metadata", openapi_extra=documented(*_ERRORS))
 @allow(Role.PREDICTOR)
-def model_metadata(request: Request) -> protocol.ModelMetadata:
+async def model_metadata(request: Request) -> protocol.ModelMetadata:
     """The tensors that the model takes and gives."""
-    return protocol.metadata(service_of(request).registry, _load(request))
+    return await read(
+        request, protocol.metadata, service_of(request).registry, await _load(request)
+    )
 
 
 @_of_model("GET", "/ready", "ready", openapi_extra=documented(*_ERRORS))
 @allow(Role.PREDICTOR)
-def model_ready(request: Request) -> ModelReady:
+async def model_ready(request: Request) -> ModelReady:
     """The model exists, and loads."""
-    return ModelReady(name=_load(request).name, ready=True)
+    return ModelReady(name=(await _load(request)).name, ready=True)
 
 
 @_of_model(

@@ -12,6 +12,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from jurybox.api.access import Role, allow
+from jurybox.api.admission import read
 from jurybox.api.openapi import documented
 from jurybox.api.problems import status_of
 from jurybox.api.state import service_of
@@ -34,33 +35,41 @@ _HEADERS = {
 
 @router.get("/", openapi_extra=documented(503))
 @allow(Role.ANYONE)
-def home_page(request: Request, model: Name | None = None) -> Response:
+async def home_page(request: Request, model: Name | None = None) -> Response:
     """The models, and forms to train and predict. `model` picks the one to predict with."""
-    return _guarded(request, "home", lambda: home_of(service_of(request).registry, model))
+    return await read(
+        request, _guarded, request, "home", lambda: home_of(service_of(request).registry, model)
+    )
 
 
 @router.get("/models/{model}/report", openapi_extra=documented(404, 409, 503))
 @allow(Role.ANYONE)
-def report_page(request: Request, model: Name, version: VersionName | None = None) -> Response:
+async def report_page(
+    request: Request, model: Name, version: VersionName | None = None
+) -> Response:
     """A version's report. Without the full key, a page that holds no data and asks for it."""
     registry, origin = service_of(request).registry, str(request.base_url).rstrip("/")
-    return _guarded(
-        request, "report", lambda: report_of(registry, model, version, origin, _has_key(request))
+    return await read(
+        request,
+        _guarded,
+        request,
+        "report",
+        lambda: report_of(registry, model, version, origin, _has_key(request)),
     )
 
 
 @router.get("/docs", include_in_schema=False)
 @allow(Role.ANYONE)
-def docs_page() -> Response:
+async def docs_page() -> Response:
     """The OpenAPI document, for people."""
     return HTMLResponse(render("docs"), 200, _HEADERS)
 
 
 @router.get("/openapi.json", include_in_schema=False)
 @allow(Role.ANYONE)
-def openapi_document(request: Request) -> Response:
+async def openapi_document(request: Request) -> Response:
     """The OpenAPI document."""
-    return JSONResponse(request.app.openapi())
+    return await read(request, lambda: JSONResponse(request.app.openapi()))
 
 
 @router.get("/static/{name}", include_in_schema=False)

@@ -1,14 +1,17 @@
 """Routes that draw."""
 
-import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from jurybox.api.access import Role, allow
+from jurybox.api.admission import held_by, read, run_in
 from jurybox.api.openapi import documented
 from jurybox.api.state import service_of
 from jurybox.options import Name
+from jurybox.web import plot_cache
 from jurybox.web.plots import (
     PLOTS,
     ErrorPlotOptions,
@@ -47,13 +50,11 @@ async def plot_model(
 ) -> Response:
     """A plot of a version. One that does not apply to it is a 404 that says why."""
     service = service_of(request)
-    version = await asyncio.to_thread(service.registry.load, model, given.version)
-    options = await asyncio.to_thread(settled, version, plot, given)
+    version = await read(request, service.registry.load, model, given.version)
+    options = await read(request, settled, version, plot, given)
     key = f"{version.entry.job} {plot} {options!r}"
-    svg = await service.plot_cache.picture(
-        key, draw_version, service.settings, model, plot, options
-    )
-    return Response(svg, 200, _HEADERS, "image/svg+xml")
+    draw = partial(draw_version, service.settings, model, plot, options)
+    return await _picture(request, key, draw)
 
 
 @router.get(
@@ -69,9 +70,18 @@ async def plot_ensemble_error(
     """A vote's error against its voters', with a trained ensemble's point when one is named."""
     service, job = service_of(request), ""
     if options.model is not None:
-        version = await asyncio.to_thread(service.registry.load, options.model, options.version)
+        version = await read(request, service.registry.load, options.model, options.version)
         require_applicable(version, "ensemble error")
         options, job = options.model_copy(update={"version": version.number}), version.entry.job
     key = f"{job} {options!r}"
-    svg = await service.plot_cache.picture(key, draw_vote_error, service.settings, options)
+    return await _picture(request, key, partial(draw_vote_error, service.settings, options))
+
+
+async def _picture(request: Request, key: str, draw: Callable[[], bytes]) -> Response:
+    service = service_of(request)
+    path = plot_cache.path_of(service.scratch, key)
+    if (svg := await read(request, plot_cache.kept, path)) is None:
+        lane = service.lanes.plots
+        svg = await run_in(lane, request, plot_cache.draw_once, path, draw, seconds=0.3)
+    held_by(request).reserve(len(svg))
     return Response(svg, 200, _HEADERS, "image/svg+xml")

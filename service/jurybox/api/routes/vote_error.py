@@ -1,15 +1,16 @@
 """Routes for the chance that a majority is wrong."""
 
-import asyncio
-
 from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict
 
 from jurybox.api.access import Role, allow
-from jurybox.api.bodies import json_reply, receive_options
+from jurybox.api.admission import SECONDS_A_BYTE, compute, held_by, run_in
+from jurybox.api.bodies import options_of, receive_options
 from jurybox.api.openapi import documented
+from jurybox.api.replies import json_reply
 from jurybox.api.state import service_of
-from jurybox.operations.vote_error import EnsembleError, ensemble_error
+from jurybox.model import Cost
+from jurybox.operations.vote_error import EnsembleError, cost_of, ensemble_error
 from jurybox.options import EnsembleErrorOptions, validated
 
 router = APIRouter(tags=["ensemble error"])
@@ -37,9 +38,14 @@ class EnsembleErrorRequest(EnsembleErrorOptions):
 @allow(Role.ADMIN)
 async def ensemble_error_of(request: Request) -> Response:
     """The chance that the majority of two-class voters is wrong."""
-    service, options = (
-        service_of(request),
-        validated(EnsembleErrorOptions, await receive_options(request)),
-    )
-    reply = await asyncio.to_thread(ensemble_error, options, service.registry, service.settings)
-    return json_reply(reply)
+    service, body = service_of(request), await receive_options(request)
+    size = len(body) + len(request.scope["query_string"])
+    held_by(request).reserve(8 * size)  # Each number becomes a Python object.
+
+    def read_options() -> EnsembleErrorOptions:
+        return validated(EnsembleErrorOptions, options_of(request, body))
+
+    options = await compute(request, Cost(SECONDS_A_BYTE * size, 0), read_options)
+    lane = service.lanes.light if options.model is None else service.lanes.loads
+    cost = await run_in(lane, request, cost_of, options, service.settings)
+    return json_reply(await compute(request, cost, ensemble_error, options, service.settings))

@@ -99,9 +99,9 @@ class Plane:
         names = [name for name in (options.x, options.y) if name is not None]
         self.scales = [FeatureAxis.of(described, matrix, name) for name in names]
         self._typical = _typical(self.model, matrix)
-        row = self.model.row_cost
-        cost = row.nanoseconds + 5 * row.cells
-        side = int(np.clip(math.sqrt(min(_NANOSECONDS / cost, _CELLS / row.scores)), 20, finest))
+        in_time = _NANOSECONDS / (1e9 * self.model.row_cost.seconds)
+        points = min(in_time, _CELLS / self.model.scores_per_row)
+        side = int(np.clip(math.sqrt(points), 20, finest))
         self.grid = np.meshgrid(*(scale.points(side) for scale in self.scales))
 
     def score(self, model: Model) -> Scores:

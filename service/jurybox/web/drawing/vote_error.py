@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from jurybox.operations.vote_error import ensemble_error, measured
+from jurybox.operations.vote_error import cost_of, ensemble_error, measured
 from jurybox.options import EnsembleErrorOptions
 from jurybox.registry.registry import Registry
 from jurybox.settings import Settings
@@ -32,7 +32,8 @@ def vote_error(options: ErrorPlotOptions, registry: Registry, settings: Settings
     def error_at(rates: Any) -> Any:
         shared = options.model_dump(include={"ties", "correlation"})
         asked = EnsembleErrorOptions(n_classifier=voters, error=rates, **shared)
-        return ensemble_error(asked, registry, settings)["ensemble_error"]
+        cost_of(asked, settings)  # It refuses what is past the limits.
+        return ensemble_error(asked, settings)["ensemble_error"]
 
     note = "Below the diagonal, the vote is wrong less often than one voter."
     if options.correlation:

@@ -1,0 +1,54 @@
+"""Reading a model's log from a store.
+
+Each entry is stored twice. The copy stands in for an entry that is lost or damaged, and shows that
+there was one even if it was the last. Registries of 0.1.0 have no copies.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from jurybox.registry.history import History, Line, damaged_entry, parsed
+from jurybox.registry.sequence import overlapped
+from jurybox.registry.store import Store
+
+_ENTRY_KEY = re.compile(r"[^/]+/log(?:-copy)?/([0-9]{8})\.json")
+_FILE_KEY = re.compile(r"[^/]+/([0-9a-f-]{1,64})\.joblib")
+
+
+def entry_numbers(keys: Iterable[str]) -> set[int]:
+    """The numbers of the entries, and of their copies, among a model's keys."""
+    return {int(found[1]) for key in keys if (found := _ENTRY_KEY.fullmatch(key))}
+
+
+def jobs_with_files(keys: Iterable[str]) -> frozenset[str]:
+    """The jobs whose files are among a model's keys."""
+    return frozenset(found[1] for key in keys if (found := _FILE_KEY.fullmatch(key)))
+
+
+def read_log(store: Store, known: History) -> History:
+    """The history as the store has it now, whatever was done to the log since `known` was read.
+
+    One listing shows which entries have changed, and only those are read.
+    """
+    listing = store.files(known.name)
+    numbers = entry_numbers(listing)
+    # An entry that was written during the listing may be absent from it, so gaps are looked into.
+    # The bound only keeps a stray file with a huge number from being costly.
+    length = min(max(numbers, default=0), 2 * len(numbers) + 100)
+
+    def tag_of(number: int) -> str:
+        return "|".join(listing[key].tag if key in listing else "" for key in known.keys(number))
+
+    def read(number: int) -> Line:
+        for key in known.keys(number):
+            if (record := store.get(key)) and parsed(record):
+                return Line(tag_of(number), record.decode())
+        fault = "is damaged, or from a newer jurybox" if number in numbers else "is missing"
+        raise damaged_entry(known.entry_key(number), fault)
+
+    lines = {at: line for at, line in enumerate(known.lines[:length], 1) if line.tag == tag_of(at)}
+    changed = [number for number in range(1, length + 1) if number not in lines]
+    lines.update(zip(changed, overlapped(store, read, changed), strict=True))
+    history = known.with_lines([lines[number] for number in range(1, length + 1)])
+    return replace(history, files=jobs_with_files(listing))
