@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -80,13 +81,47 @@ def plain_trees(
 
     children = np.concatenate([np.c_[part.children_left, part.children_right] for part in parts])
     children += np.repeat(roots, sizes)[:, None]
-    children[is_leaf] = np.arange(is_leaf.sum())[:, None]
-    leaves = np.concatenate([part.value[part.feature < 0, 0] for part in parts])
+    leaves, of_nodes = _distinct(_leaves(parts))
+    children[is_leaf] = of_nodes[:, None]
     return Trees(
         numbers=layout.numbers,
+        classes=leaves.shape[1],
         roots=roots,
         columns=np.where(is_leaf, LEAF, columns[np.maximum(terms, 0)]),
         thresholds=thresholds,
         children=children,
-        leaves=leaves / leaves.sum(axis=1, keepdims=True),
+        starts=leaves.indptr,
+        labels=leaves.indices,
+        shares=leaves.data,
     )
+
+
+def _leaves(parts: Sequence[Any]) -> csr_array:
+    """A row for each leaf: share_k = value_k / Σ value_j."""
+    found, count = [], 0
+    for part in parts:
+        values, is_leaf = part.value[:, 0], part.feature < 0
+        nodes, labels = np.nonzero(values)
+        nodes, labels = nodes[is_leaf[nodes]], labels[is_leaf[nodes]]
+        found.append((count + np.cumsum(is_leaf)[nodes] - 1, labels, values[nodes, labels]))
+        count += is_leaf.sum()
+    rows, labels, values = map(np.concatenate, zip(*found, strict=True))
+    shares, starts = (
+        values / np.bincount(rows, values)[rows],
+        np.searchsorted(rows, np.arange(count + 1)),
+    )
+    return csr_array((shares, labels, starts), (count, parts[0].value.shape[2]))
+
+
+def _distinct(rows: csr_array) -> tuple[csr_array, Ints]:
+    """The rows without their repeats, and where each row is among those.
+
+    Equal rows have equal sums Σ x_k / (k + π). A row that only shares its sum is kept apart.
+    """
+    sums = rows @ (1 / (np.arange(rows.shape[1]) + np.pi))
+    _, first, groups = np.unique(sums, return_index=True, return_inverse=True)
+    differs = (rows != rows[first[groups]]).count_nonzero(axis=1) > 0
+    kept, places = np.unique(
+        np.where(differs, np.arange(len(sums)), first[groups]), return_inverse=True
+    )
+    return rows[kept], places

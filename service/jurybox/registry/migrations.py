@@ -90,7 +90,41 @@ def _member_of_1(
         with np.errstate(all="ignore"):
             rows[:, :numbers] = (rows[:, :numbers] - center) / scale
         transforms = [*transforms, {"type": "scale", "center": center, "scale": scale}]
+    if scorer["type"] == "trees":
+        scorer |= _leaves_of_1(scorer.pop("leaves"), scorer["columns"], scorer["children"])
     return {"name": name, "weight": weight, "transforms": transforms, "scorer": scorer}
+
+
+def _leaves_of_1(stored: Content, columns: Content, children: Content) -> Content:
+    """A matrix of leaves by classes becomes compressed rows, without repeats.
+
+    Equal leaves have equal sums Σ x_k / (k + π). A leaf that only shares its sum is kept apart.
+    """
+    leaves, nodes = _view(stored, "<f8"), _view(children, "<i4").copy()
+    is_leaf = _view(columns, "<i4") == -1
+    if not leaves.size or (nodes[is_leaf] < 0).any():
+        raise ValueError("a leaf is out of range")
+    count, classes = leaves.shape
+    with np.errstate(all="ignore"):
+        sums = np.einsum("ij,j->i", leaves, 1 / (np.arange(classes) + np.pi))
+    _, first, groups = np.unique(sums, return_index=True, return_inverse=True)
+    same_as, step = first[groups], 1 + 2**18 // classes
+    for start in range(0, count, step):  # in parts, since the matrix may take hundreds of MB
+        part = np.arange(start, min(start + step, count))
+        differs = part[(leaves[part] != leaves[same_as[part]]).any(axis=1)]
+        same_as[differs] = differs
+    kept, places = np.unique(same_as, return_inverse=True)
+    nodes[is_leaf] = places[nodes[is_leaf]]
+    rows, labels = np.nonzero(leaves)
+    is_kept = same_as[rows] == rows
+    rows, labels = rows[is_kept], labels[is_kept]
+    return {
+        "classes": classes,
+        "children": nodes,
+        "starts": np.searchsorted(rows, np.append(kept, count)),
+        "labels": labels,
+        "shares": leaves[rows, labels],
+    }
 
 
 def _sample_of_1(
@@ -106,7 +140,11 @@ def _sample_of_1(
 
 
 def _array(stored: Content) -> NDArray[np.float64]:
-    return np.frombuffer(stored["bytes"], "<f8").reshape(stored["shape"]).copy()
+    return _view(stored, "<f8").copy()
+
+
+def _view(stored: Content, dtype: str) -> NDArray[Any]:
+    return np.frombuffer(stored["bytes"], dtype).reshape(stored["shape"])
 
 
 # By the format that each step starts from.
