@@ -8,10 +8,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.neighbors import KNeighborsClassifier
 
 from jurybox.features.transforms import Layout
 from jurybox.learners.trees import _distinct, plain_trees
 from jurybox.registry.migrations import _leaves_of_1
+from jurybox.scoring.linear import Linear
+from jurybox.scoring.neighbours import Neighbours
 from jurybox.scoring.trees import LEAF, Trees
 
 LAYOUT = Layout.after([], 3)
@@ -120,3 +123,36 @@ def test_every_index_into_the_leaves_is_checked(change):
     change = {key: np.array(new) if isinstance(new, list) else new for key, new in change.items()}
     with pytest.raises(ValueError, match=r"fit|range|no shares"):
         Trees(**dict(scorer) | change).check(LAYOUT, 6)
+
+
+def neighbours(X, y, k=5, p=2):
+    parts = {"rows": X, "labels": y, "weights": np.ones(len(y))}
+    return Neighbours(numbers=X.shape[1], k=k, p=p, classes=y.max() + 1, **parts)
+
+
+@pytest.mark.parametrize(("rows", "k", "queries"), [(4000, 2500, 1000), (140_000, 135_000, 5)])
+def test_many_neighbours_of_many_rows_take_little_memory(rows, k, queries):
+    X, y = table(rows + queries, 3)
+    scorer, asked = neighbours(X[:rows], y[:rows], k), X[rows:]
+    last = scorer.score(asked[-1:]).probabilities
+    scores, peak = with_peak(scorer.score, asked)
+    assert 16 * k < peak < 3e6
+    expected = KNeighborsClassifier(k).fit(X[:rows], y[:rows]).predict_proba(asked)
+    assert_allclose(scores.probabilities, expected, rtol=0, atol=1e-12)
+    assert_array_equal(scores.probabilities[-1:], last)
+
+
+def test_estimates_of_cost_rise_with_what_makes_a_row_costly():
+    X, y = table(20_000, 2, 40)
+    narrow = neighbours(X[:, :2], y).nanoseconds
+    assert neighbours(X[:, :2], y, k=2500).nanoseconds > 50 * narrow
+    assert neighbours(np.sign(X[:, :2]), y).nanoseconds > 10 * narrow
+    assert neighbours(X, y, p=3).nanoseconds > 10 * neighbours(X, y).nanoseconds > 100 * narrow
+
+    def linear(numbers):
+        return Linear(numbers=numbers, intercepts=np.zeros(3), weights=np.zeros((3, numbers)))
+
+    assert linear(5000).nanoseconds > 50 * linear(5).nanoseconds
+    stumps = RandomForestClassifier(8, max_depth=1, random_state=0)
+    few, many = (converted(stumps.fit(*table(1000, classes))).nanoseconds for classes in (2, 200))
+    assert many > 5 * few

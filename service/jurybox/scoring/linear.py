@@ -28,7 +28,9 @@ class Linear(Scorer):
     @property
     @override
     def nanoseconds(self) -> float:
-        return 20.0 * len(self.intercepts)
+        """For each logit: 25, and 0.3 a number, and 3 a category, of which there may be 20."""
+        categories = min(20, self.weights.shape[1] - self.numbers)  # only their terms are known
+        return len(self.intercepts) * (25 + 0.3 * self.numbers + 3 * categories)
 
     def logits(self, matrix: Floats) -> Floats:
         """z, with a column for each row of weights."""

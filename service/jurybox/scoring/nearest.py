@@ -1,4 +1,4 @@
-"""Finding a row's k nearest stored rows.
+"""Finding a row's k nearest stored rows, and the shares of the classes among them.
 
 d(a, b)^p = Σ |a_j − b_j|^p over numbers, plus 2 for each category that differs, which is
 the Minkowski distance between one-hot rows. Of equally near rows, the earlier wins.
@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jurybox.checked import Floats, Ints
+from jurybox.checked import Floats, Ints, IntVector
 from jurybox.compiled import compiled
 
 Singles = NDArray[np.float32]
 _GROUP = 64  # rows that search together, so that a block is read from memory once a group
+_PLACES = 2**17  # the most neighbours that a group holds, at 16 bytes each, unless k is more
 _EQUAL = 1 + 1e-10  # distances within this ratio are equal but for rounding
 # Each power of two, times this de Bruijn sequence, has other top six bits. So they tell its place.
 _DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
@@ -231,15 +232,31 @@ def _search(
                     reach = reaches[at] = min(reach, _reach(heaps[at, 0], p, slacks[at], width))
 
 
+@compiled("void(i8[:, ::1], i4[::1], f8[::1], f8[:, ::1])", inline=True)
+def _class_shares(nearest: Ints, labels: IntVector, weights: Floats, shares: Floats) -> None:
+    """shares[c] = Σ w_i [y_i = c] / Σ w_i, over each query's nearest."""
+    for query in range(len(nearest)):
+        total = 0.0
+        for rank in range(nearest.shape[1]):
+            row = min(nearest[query, rank], len(labels) - 1)  # overflow can leave a place unfilled
+            shares[query, labels[row]] += weights[row]
+            total += weights[row]
+        for index in range(shares.shape[1]):
+            shares[query, index] /= total
+
+
 @compiled(
-    "i8[:, ::1](f8[:, ::1], i8, i8, f8, "
+    "void(f8[:, ::1], i8, i8, f8, i4[::1], f8[::1], f8[:, ::1], "
     "f8[:, ::1], f8[::1], f8, f4[:, :, ::1], i8[:, ::1], f4[:, :, ::1], f8[:, ::1])"
 )
-def find_nearest(
+def count_nearest(
     matrix: Floats,
     numbers: int,
     k: int,
     p: float,
+    labels: IntVector,
+    weights: Floats,
+    shares: Floats,
     points: Floats,
     origin: Floats,
     radius: float,
@@ -247,16 +264,16 @@ def find_nearest(
     members: Ints,
     boxes: Singles,
     splits: Floats,
-) -> Ints:
-    """Each row's k nearest, in no order. The arguments from `points` on are an Index."""
-    size, width = min(_GROUP, len(matrix)), matrix.shape[1]
-    nearest = np.full((len(matrix), k), 2**62)
+) -> None:
+    """Fill `shares`, which are 0, from each row's k nearest. From `points` on comes an Index."""
+    size, width = max(1, min(_GROUP, _PLACES // k, len(matrix))), matrix.shape[1]
+    nearest = np.empty((size, k), np.int64)
     rounded = np.empty((size, width), np.float32)
     homes, slacks, heaps = np.empty(size, np.int64), np.empty(size), np.empty((size, k))
     reaches, roughs = np.empty(size, np.float32), _aligned(blocks.shape[2])
-    for start in range(0, len(matrix), _GROUP):
-        queries, found = matrix[start : start + _GROUP], nearest[start : start + _GROUP]
-        heaps[:], reaches[:] = np.inf, np.inf
+    for start in range(0, len(matrix), size):
+        queries, found = matrix[start : start + size], nearest[: len(matrix) - start]
+        found[:], heaps[:], reaches[:] = 2**62, np.inf, np.inf
         for at in range(len(found)):
             length, node = 0.0, 0
             for j in range(numbers):
@@ -268,4 +285,4 @@ def find_nearest(
             homes[at], slacks[at] = node - len(splits), 1.2e-7 * (math.sqrt(length) + radius)
         state = homes, slacks, heaps, found, reaches, roughs, np.empty(16, np.float32)
         _search(queries, rounded, *state, points, blocks, members, boxes, numbers, p)
-    return nearest
+        _class_shares(found, labels, weights, shares[start : start + size])

@@ -1,15 +1,16 @@
 """k nearest neighbours: the weighted class shares among the nearest training rows."""
 
+import math
+from collections import Counter
 from functools import cached_property
 from typing import Literal, override
 
 import numpy as np
 from pydantic import Field
 
-from jurybox.checked import FloatMatrix, Floats, FloatVector, Ints, IntVector, require
-from jurybox.compiled import compiled
+from jurybox.checked import FloatMatrix, Floats, FloatVector, IntVector, require
 from jurybox.features.transforms import Layout
-from jurybox.scoring.nearest import Index, build_index, find_nearest
+from jurybox.scoring.nearest import Index, build_index, count_nearest
 from jurybox.scoring.scores import Scorer, Scores, with_winners
 
 
@@ -35,7 +36,28 @@ class Neighbours(Scorer):
     @property
     @override
     def nanoseconds(self) -> float:
-        return len(self.rows) + self.rows.size * (0.1 if self.p in (1, 2) else 20)
+        """The sum of three costs, with constants measured on rows that have no structure.
+
+        Of n rows in any order, k · (1 + ln(n / k)) enter the heap. The boxes rule out fewer rows
+        with each column, and rough distances rule out fewer as 1 / p moves away from ½.
+        """
+        (count, width), is_plain = self.rows.shape, self.p in (1, 2)
+        entering = self.k * (1 + math.log(count / self.k))
+        looseness = 1 if is_plain else (1 + width**2 / 12) ** max(1, abs(3 - 6 / self.p))
+        exact = min(count, entering * looseness + self._most_equal_rows())
+        rough = min(count, exact + 5 * math.sqrt(count) * 1.4 ** min(width, 100))
+        powers = 0 if is_plain else self.numbers
+        return float(
+            20 * entering * math.log2(1 + self.k)
+            + exact * (30 + 0.6 * width + 28 * powers)
+            + rough * (1 + 0.25 * width)
+        )
+
+    def _most_equal_rows(self) -> float:
+        """Judged from a sample. Equal rows tie, so no distance can rule any of them out."""
+        sample = self.rows[:: 1 + len(self.rows) // 500]
+        most = max(Counter(row.tobytes() for row in sample).values())
+        return (most - 1) * len(self.rows) / len(sample)
 
     @cached_property
     def _index(self) -> Index:
@@ -43,19 +65,8 @@ class Neighbours(Scorer):
 
     @override
     def score(self, matrix: Floats) -> Scores:
-        nearest = find_nearest(matrix, self.numbers, self.k, self.p, *self._index)
         shares = np.zeros((len(matrix), self.classes))
-        _class_shares(nearest, self.labels, self.weights, shares)
+        count_nearest(
+            matrix, self.numbers, self.k, self.p, self.labels, self.weights, shares, *self._index
+        )
         return with_winners(shares)
-
-
-@compiled("void(i8[:, ::1], i4[::1], f8[::1], f8[:, ::1])", inline=True)
-def _class_shares(nearest: Ints, labels: IntVector, weights: Floats, shares: Floats) -> None:
-    for query in range(len(nearest)):
-        total = 0.0
-        for rank in range(nearest.shape[1]):
-            row = min(nearest[query, rank], len(labels) - 1)  # overflow can leave a place unfilled
-            shares[query, labels[row]] += weights[row]
-            total += weights[row]
-        for index in range(shares.shape[1]):
-            shares[query, index] /= total
