@@ -8,7 +8,7 @@ from jurybox.errors import Problem
 from jurybox.readers.payload import Payload
 from jurybox.registry.registry import Registry
 from jurybox.settings import Settings
-from jurybox.training.candidates import candidates_for
+from jurybox.training.candidates import check_first_candidates
 from jurybox.training.request import TrainRequest
 
 
@@ -25,7 +25,7 @@ def check_training(payload: Payload, settings: Settings) -> TrainingTarget:
     """Refuse wrong options, and a search past the limits."""
     options, _ = TrainRequest(payload).read(settings)
     if options.like is None:
-        candidates_for(options, settings, rows=1000)
+        check_first_candidates(options, settings)
     return TrainingTarget(options.model or settings.default_model, options.like, options.wait)
 
 

@@ -1,7 +1,9 @@
 """The estimators that a request compares, and the voters that each is made of."""
 
+import hashlib
 import itertools
 import math
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -19,9 +21,14 @@ from jurybox.options import (
     invalid_options,
 )
 from jurybox.scoring.scores import Rule
-from jurybox.settings import Settings
+from jurybox.settings import Settings, variable
 
 _ESTIMATOR: TypeAdapter[Any] = TypeAdapter(GivenEstimator)
+_VOTERS_A_FIT = 50  # voters that share a fit are still made and counted for each candidate
+_BRIEF = 2000  # the voters that a serving worker makes, which take under a tenth of a second
+# How many characters take about as long to check as a voter. A grid's values count for more,
+# because each of their items may be wrong and need a message.
+_OF_OPTIONS, _OF_GRID = 200, 20
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Voter:
 
     name: str
     options: MemberOptions
+    digest: str  # of the options, made once for all of a member's copies
     nth: int = 0  # which of a member's copies
     weight: float = 1.0
 
@@ -41,8 +49,14 @@ class Voter:
     def key_without(self, *options: str) -> str:
         """Equal for voters that differ only in these options."""
         drawn_by = self.name if self.options.subsample < 1 else ""
-        shared = self.options.model_dump_json(exclude={"name", "copies", *options})
+        shared = _digest(self.options, *options) if options else self.digest
         return f"{shared} {self.nth} {drawn_by}"
+
+
+def _digest(options: MemberOptions, *without: str) -> str:
+    """Short even if the options hold a long list."""
+    text = options.model_dump_json(exclude={"name", "copies", *without})
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -61,16 +75,20 @@ class Candidate:
     def voters(self) -> list[Voter]:
         """One for each copy of each member."""
         if not isinstance(vote := self.estimator, MajorityVote):
-            return [Voter(vote.type, vote)]
+            return [Voter(vote.type, vote, _digest(vote))]
         return [
             Voter(
                 f"{member.name}-{nth + 1}" if member.copies > 1 else f"{member.name}",
                 member,
+                digest,
                 nth,
                 weight,
             )
-            for member, weight in zip(
-                vote.members, vote.weights or itertools.repeat(1.0), strict=False
+            for member, digest, weight in zip(
+                vote.members,
+                map(_digest, vote.members),
+                vote.weights or itertools.repeat(1.0),
+                strict=False,
             )
             for nth in range(member.copies)
         ]
@@ -78,38 +96,86 @@ class Candidate:
 
 def candidates_for(options: TrainOptions, settings: Settings, rows: int) -> list[Candidate]:
     """Simplest first, or in the order of scikit-learn's ParameterGrid. Refuses what is too much."""
+    return list(_checked(options, settings, rows, math.inf))
+
+
+def check_first_candidates(options: TrainOptions, settings: Settings) -> None:
+    """Refuse what `candidates_for` would refuse in its first moments, however large the grid."""
+    for _ in _checked(options, settings, rows=1000, most_voters=_BRIEF):
+        pass
+
+
+def _checked(
+    options: TrainOptions, settings: Settings, rows: int, most_voters: float
+) -> Iterator[Candidate]:
+    """Each candidate is held to the limits before the next is made."""
+    found: Iterable[Candidate]
     if isinstance(options.estimator, Auto):
-        seed = options.estimator.random_state
-        found = _automatic(rows)
+        found = automatic = _automatic(rows)
+        count, seed = len(automatic), options.estimator.random_state
     else:
         grid, seed = dict(sorted((options.grid or {}).items())), None
-        settings.check("max_fits", min(math.prod(map(len, grid.values())), 1e18), "candidates")
-        points = (dict(zip(grid, each, strict=True)) for each in itertools.product(*grid.values()))
-        found = [Candidate(point, _changed(options.estimator, point)) for point in points]
-    for candidate in found:
+        count = min(math.prod(map(len, grid.values())), 10**18)
+        settings.check("max_fits", count, "candidates")
+        found = _of_grid(options.estimator, grid, settings, most_voters)
+    distinct, final_fits = set[str](), 0
+    for made, candidate in enumerate(found, 1):
         _seed(candidate.estimator, options.seed if seed is None else seed)
         _check(candidate, options, settings)
-    distinct = {voter.key for candidate in found for voter in candidate.voters}
-    settings.check("max_fits", len(distinct) * options.cv + len(found[0].voters), "fits")
-    if len(found) > 1 and not options.cv:
-        raise Problem(
-            "invalid_option", "A search compares its candidates on folds, so it needs cv."
-        )
-    return found
+        _check_search(count, len(candidate.voters), options, settings)
+        distinct.update(voter.key for voter in candidate.voters)
+        final_fits = final_fits or len(candidate.voters)
+        fits = len(distinct) * options.cv + final_fits
+        settings.check("max_fits", fits, "fits" if made == count else "fits or more")
+        yield candidate
 
 
-def _changed(estimator: Estimator, params: dict[str, Any]) -> Estimator:
-    changed = estimator.model_dump()
-    members = {member["name"]: member for member in changed.get("members", [])}
-    owners = members or {estimator.type: changed}
-    known = {f"{name}__{key}": (owner, key) for name, owner in owners.items() for key in owner}
-    known |= {key: (changed, key) for key in changed}
-    for name, value in params.items():
+def _of_grid(
+    estimator: Estimator, grid: dict[str, list[Any]], settings: Settings, most_voters: float
+) -> Iterator[Candidate]:
+    """It stops at about `most_voters`, where long options count as several voters."""
+    _check_length(getattr(estimator, "members", None), settings)
+    base = estimator.model_dump()
+    places, base_length = _places(base, grid), len(repr(base))
+    for values in itertools.product(*grid.values()):
+        point = dict(zip(grid, values, strict=True))
+        _check_length(point.get("members"), settings)
+        by_length = base_length // _OF_OPTIONS + len(repr(values)) // _OF_GRID
+        if max(1, by_length) > most_voters:
+            return
+        candidate = Candidate(point, _changed(base, places, values))
+        yield candidate
+        most_voters -= max(by_length, len(candidate.voters))
+
+
+def _check_length(members: Any, settings: Settings) -> None:
+    """A list of members that is too long is refused unread."""
+    if isinstance(members, list):
+        settings.check("max_members", len(members), "members")
+
+
+def _places(base: dict[str, Any], names: Collection[str]) -> list[tuple[int | None, str]]:
+    """For each of a grid's names: which member it changes, if any, and which option."""
+    known: dict[str, tuple[int | None, str]] = {}
+    for at, member in enumerate(base.get("members", [])):
+        known |= {f"{member['name']}__{key}": (at, key) for key in member}
+    if not known:
+        known = {f"{base['type']}__{key}": (None, key) for key in base}
+    known |= {key: (None, key) for key in base}
+    for name in names:
         if name not in known or known[name][1] in ("type", "name"):
             near = suggestion(name, (key for key in known if not key.endswith(("type", "name"))))
             raise Problem("invalid_option", f"grid: unknown option {quoted(name)}. {near}")
-        owner, key = known[name]
-        owner[key] = value
+    return [known[name] for name in names]
+
+
+def _changed(
+    base: dict[str, Any], places: list[tuple[int | None, str]], values: Iterable[Any]
+) -> Estimator:
+    members = [dict(member) for member in base.get("members", [])]
+    changed = base | ({"members": members} if members else {})
+    for (at, key), value in zip(places, values, strict=True):
+        (changed if at is None else members[at])[key] = value
     try:
         return cast(Estimator, _ESTIMATOR.validate_python(changed))
     except ValidationError as error:
@@ -137,6 +203,19 @@ def _check(candidate: Candidate, options: TrainOptions, settings: Settings) -> N
         raise Problem(
             "invalid_option",
             "A threshold applies to a probability, so it needs a vote by 'probability'.",
+        )
+
+
+def _check_search(candidates: int, voters: int, options: TrainOptions, settings: Settings) -> None:
+    if candidates > 1 and not options.cv:
+        raise Problem(
+            "invalid_option", "A search compares its candidates on folds, so it needs cv."
+        )
+    if candidates * voters > (most := _VOTERS_A_FIT * settings.max_fits):
+        raise Problem(
+            "limit_exceeded",
+            f"{candidates:,} candidates times {voters:,} voters is past the limit of {most:,}, "
+            f"which is {_VOTERS_A_FIT} times {variable('max_fits')}.",
         )
 
 
