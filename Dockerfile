@@ -12,9 +12,13 @@ RUN NUMBA_CACHE_DIR=/opt/jurybox/kernels /opt/jurybox/bin/python -c \
     "from jurybox.training.request import load_learners; load_learners()"
 # numba reads compiled kernels only from a folder that it can write to, where it compiles them
 # again for another kind of processor. So the command starts by copying them to /tmp.
+# The copy gets its name only when it is whole, since the command may be stopped or run twice.
 RUN mkdir /opt/jurybox/launcher \
     && printf '%s\n' '#!/bin/sh' \
-        '[ -d "$NUMBA_CACHE_DIR" ] || cp -R /opt/jurybox/kernels "$NUMBA_CACHE_DIR"' \
+        'if [ ! -d "$NUMBA_CACHE_DIR" ] && copy=$(mktemp -d "$NUMBA_CACHE_DIR.XXXXXX"); then' \
+        '    cp -R /opt/jurybox/kernels/. "$copy" && mv -T "$copy" "$NUMBA_CACHE_DIR" 2>/dev/null' \
+        '    rm -rf "$copy"' \
+        'fi' \
         'exec /opt/jurybox/bin/jurybox "$@"' > /opt/jurybox/launcher/jurybox \
     && chmod 755 /opt/jurybox/launcher/jurybox
 

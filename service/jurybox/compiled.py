@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, cast
 
 import numba
@@ -24,15 +25,37 @@ def compiled[Function: Callable[..., Any]](
     is for a small function that is called from inside a loop.
 
     What is on disk is renewed only when the function's own file changes, so a compiled function
-    calls none from another file.
+    calls none from another file. A damaged file is replaced, and a full disk costs only time.
     """
     liberties = {"contract", "reassoc"} if reorder else {"contract"}
     options = {"nogil": True, "fastmath": liberties, "error_model": "numpy", "forceinline": inline}
 
     def decorate(function: Function) -> Function:
-        try:
-            return cast(Function, numba.njit(signature, cache=True, **options)(function))
-        except RuntimeError:  # there is no folder to keep it in
-            return cast(Function, numba.njit(signature, **options)(function))
+        kept = _kept_on_disk(function, signature, options)
+        return cast(Function, kept or numba.njit(signature, **options)(function))
 
     return decorate
+
+
+def _kept_on_disk(function: Callable[..., Any], signature: str, options: dict[str, Any]) -> Any:
+    """The function, read from numba's cache or compiled into it. None if the cache is no use."""
+    with_cache = numba.njit(cache=True, **options)
+    try:
+        dispatcher = with_cache(function)
+    except RuntimeError, OSError:  # there is no folder to keep it in
+        return None
+    if dispatcher is function:  # NUMBA_DISABLE_JIT is set
+        return None
+    for _ in range(2):
+        try:
+            # After a failure to write, the code is already in memory, and this returns at once.
+            dispatcher.compile(signature)
+        except Exception:  # a damaged file can raise anything as it is unpickled
+            # With nothing compiled, `recompile` only empties the function's index. A failure to
+            # write needs that too, since the index may now name a file of older code.
+            with suppress(OSError):
+                with_cache(function).recompile()
+        else:
+            dispatcher.disable_compile()
+            return dispatcher
+    return None
