@@ -66,7 +66,12 @@ services:
   worker:
     <<: *jurybox
     entrypoint: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --no-dashboard]
-    deploy: {replicas: 2}
+    # Dask's default is one core's share of the memory, and a worker pauses at 80% of that.
+    command: [--memory-limit, 4GiB]
+    deploy:
+      replicas: 2
+      resources:
+        limits: {memory: 4G} # Compose's G is a GiB
     networks: [cluster]
     healthcheck: {disable: true}
     depends_on: [scheduler]

@@ -51,7 +51,9 @@ spec:
       containers:
         - name: main
           command: [dask, worker, "tcp://jurybox-scheduler:8786"]
-          args: [--nthreads, "1", --no-dashboard, --dashboard-address, ":8790"]
+          # Dask's default is one core's share of the memory, and a worker pauses at 80% of that.
+          args:
+            [--nthreads, "1", --memory-limit, 4GiB, --no-dashboard, --dashboard-address, ":8790"]
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 4Gi}

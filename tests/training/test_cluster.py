@@ -2,13 +2,21 @@
 
 import pickle
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import distributed
+import numpy as np
 import pytest
 
 from jurybox.errors import Problem
+from jurybox.readers.payload import tables
 from jurybox.training import cluster, fitting
+from jurybox.training.candidates import candidates_for
+from jurybox.training.dataset import prepare
+from jurybox.training.request import TrainRequest
+from jurybox.training.splits import Split
+from tests.support.local import SETTINGS, payload_of
 from tests.support.server import Server, eventually, free_port
 from tests.support.services import HOST, Dask, kill
 from tests.support.versions import rows, trained
@@ -123,6 +131,111 @@ def test_a_search_outlives_the_only_worker_that_had_its_rows(dask, on_dask, monk
     report = once_under_way(lambda: (kill(first), dask.add_worker()))
     assert content(on_dask(SEARCH, report)) == content(trained(SEARCH))
     assert first.returncode == -9
+
+
+@pytest.fixture(scope="module")
+def two_workers(tmp_path_factory):
+    """Dask's own stealing is off, since it moves some of a paused worker's tasks and not others."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING", "False")
+        dask = Dask(tmp_path_factory.mktemp("two"))
+    with dask, distributed.Client(dask.address, set_as_default=False) as client:
+        dask.add_worker()
+        dask.add_worker()
+        client.wait_for_workers(2, timeout=120)
+        for worker in client.nthreads():  # so that each has loaded the learners
+            client.submit(
+                exec, "import jurybox.learners.trees", workers=[worker], pure=False
+            ).result()
+        yield client
+
+
+@pytest.fixture
+def pausing(two_workers, impatient):
+    """Lowers the limit of some workers until their own monitor pauses them, or lifts it."""
+
+    def limit(dask_worker, size):
+        dask_worker.memory_manager.memory_limit = size
+
+    def pause(*workers, size=1):
+        two_workers.run(limit, size=size, workers=list(workers))
+        status = "paused" if size == 1 else "running"
+        eventually(
+            lambda: all(
+                two_workers.scheduler_info()["workers"][at]["status"] == status for at in workers
+            )
+        )
+
+    yield pause
+    pause(*two_workers.nthreads(), size=2**40)
+
+
+def test_workers_that_stay_paused_are_a_failure(two_workers, pausing):
+    attempt = partial(failure, trained, SEARCH, dask_scheduler=two_workers.scheduler.address)
+    code, detail = attempt(once_under_way(partial(pausing, *two_workers.nthreads())))
+    assert code == "cluster_unavailable"
+    assert "paused for lack of memory" in detail
+    assert attempt() == (code, detail)
+
+
+@pytest.mark.parametrize("held", ["loads", "call"], ids=["the rows", "a fit"])
+def test_what_a_paused_worker_holds_goes_to_a_healthy_one(two_workers, pausing, held):
+    """Its only thread is taken, so it pauses with the job's tasks given to it but not begun."""
+    first, second = two_workers.nthreads()
+    address, release = two_workers.scheduler.address, distributed.Event(held, two_workers)
+    pausing(second)
+
+    def occupy():
+        future = two_workers.submit(
+            distributed.Event.wait, release, 60, workers=[first], pure=False
+        )
+        eventually(lambda: two_workers.run(lambda dask_worker: len(dask_worker.active_keys))[first])
+        return future
+
+    with cluster.connect(address) as runner, ThreadPoolExecutor(1) as threads:
+        dataset, tasks = some_tasks()
+        if held == "call":
+            list(runner.run(dataset, tasks))
+        occupying = occupy()
+        job = threads.submit(lambda: sorted(index for index, _ in runner.run(dataset, tasks)))
+        try:
+            eventually(lambda: f"{held}-" in str(two_workers.processing()[first]))
+            pausing(first)
+            pausing(second, size=2**40)
+            release.set()
+            occupying.result()
+            assert job.result(60) == [0, 1, 2]
+        finally:
+            release.set()
+            pausing(first, second, size=2**40)
+
+
+def some_tasks():
+    options, given = TrainRequest(payload_of(ROWS["X"], y=ROWS["y"])).read(SETTINGS)
+    dataset = prepare(partial(tables, given, options, SETTINGS), options, None, SETTINGS).dataset
+    (candidate,) = candidates_for(options, SETTINGS, 300)
+    return dataset, [fitting.Task(candidate.voters, Split(np.arange(200), np.arange(200, 300)))] * 3
+
+
+def test_a_paused_worker_may_finish_its_fit(two_workers, pausing):
+    first, second = two_workers.nthreads()
+    pausing(second)
+
+    def pause_in_the_next_fit(dask_worker):
+        usual = fitting._own_options_and_rows
+
+        def for_twice_the_timeout(*given):
+            fitting._own_options_and_rows, dask_worker.memory_manager.memory_limit = usual, 1
+            time.sleep(4)
+            assert dask_worker.status.name == "paused"
+            dask_worker.memory_manager.memory_limit = 2**40
+            return usual(*given)
+
+        fitting._own_options_and_rows = for_twice_the_timeout
+
+    two_workers.run(pause_in_the_next_fit, workers=[first])
+    made = trained(ROWS, dask_scheduler=two_workers.scheduler.address)
+    assert content(made) == content(trained(ROWS))
 
 
 def test_no_scheduler_is_a_failure(impatient):

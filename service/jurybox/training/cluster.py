@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.config
 import distributed
@@ -19,8 +19,18 @@ from jurybox.errors import Problem
 from jurybox.training.dataset import Dataset
 from jurybox.training.fitting import Outcome, Task, carry_out
 
-_TIMEOUT = 10.0  # seconds without a scheduler, or without workers; enough for one to restart
+_TIMEOUT = 10.0  # seconds without a scheduler, or a worker that can work; enough for one to restart
 _Result = tuple[int, list[Outcome]]
+# The states of a task that holds one of a worker's threads, or may.
+_UNDER_WAY = ("executing", "long-running", "cancelled", "resumed")
+
+
+class _Submitted(NamedTuple):
+    index_of_task: int
+    key: str  # Dask's name for it
+
+
+_Pending = dict[Future[_Result], _Submitted]
 
 
 @contextmanager
@@ -48,7 +58,7 @@ class Cluster:
     def run(self, dataset: Dataset, tasks: Sequence[Task]) -> Iterator[_Result]:
         """As `Runner.run`."""
         try:
-            yield from self._as_finished(self._submit(dataset, tasks))
+            yield from self._as_finished(dataset, tasks)
         except distributed.KilledWorker:
             raise Problem(
                 "process_lost",
@@ -70,33 +80,84 @@ class Cluster:
             self._sent = dataset, self._client.submit(pickle.loads, work, pure=False)
         return self._sent[1]
 
-    def _submit(self, dataset: Dataset, tasks: Sequence[Task]) -> list[Future[_Result]]:
+    def _submit(self, dataset: Dataset, tasks: Sequence[Task], indices: Sequence[int]) -> _Pending:
         """Only its fetch holds a task's Dask future, so Dask forgets the task when that ends."""
-        work, pickled = [self._work_on(dataset)] * len(tasks), list(map(pickle.dumps, tasks))
+        work = [self._work_on(dataset)] * len(indices)
+        pickled = [pickle.dumps(tasks[index]) for index in indices]
         futures = self._client.map(operator.call, work, pickled, pure=False)
         loop = self._client.loop.asyncio_loop
-        return [run_coroutine_threadsafe(_fetch(*each), loop) for each in enumerate(futures)]
+        return {
+            run_coroutine_threadsafe(_fetch(index, future), loop): _Submitted(index, future.key)
+            for index, future in zip(indices, futures, strict=True)
+        }
 
-    def _as_finished(self, fetches: list[Future[_Result]]) -> Iterator[_Result]:
+    def _as_finished(self, dataset: Dataset, tasks: Sequence[Task]) -> Iterator[_Result]:
         finished = SimpleQueue[Future[_Result]]()
-        try:
-            for fetch in fetches:
+        pending: _Pending = {}
+
+        def submit(indices: Sequence[int]) -> None:
+            for fetch, submitted in self._submit(dataset, tasks, indices).items():
+                pending[fetch] = submitted
                 fetch.add_done_callback(finished.put)
-            for _ in fetches:
-                yield self._next(finished).result()
+
+        try:
+            submit(range(len(tasks)))
+            while pending:
+                found = self._next(finished)
+                if isinstance(found, set):
+                    if withdrawn := self._withdraw(found, pending):
+                        submit(withdrawn)
+                elif pending.pop(found, None):
+                    yield found.result()
         finally:
-            for fetch in fetches:
+            for fetch in pending:
                 fetch.cancel()
 
-    def _next(self, finished: SimpleQueue[Future[_Result]]) -> Future[_Result]:
-        """Dask's own ways to wait would wait for ever on a cluster that has no workers."""
-        last_seen = time.monotonic()
-        while time.monotonic() < last_seen + self._timeout:
+    def _next(self, finished: SimpleQueue[Future[_Result]]) -> Future[_Result] | set[str]:
+        """A fetch that has ended, or else the keys of tasks that should go to another worker.
+
+        Dask's own ways to wait would wait for ever on a cluster whose workers are gone or paused.
+        Nor does it always move a paused worker's tasks: it leaves one for each thread.
+        """
+        last_able = time.monotonic()
+        while True:
             with suppress(Empty):
                 return finished.get(timeout=self._timeout / 10)
-            if self._client.nthreads(callback_timeout=self._timeout):
-                last_seen = time.monotonic()
-        raise _unavailable("it has no workers")
+            workers = self._ask("identity", n_workers=-1)["workers"]
+            running = [at for at, worker in workers.items() if worker["status"] == "running"]
+            busy = [at for at, worker in workers.items() if _is_busy(worker)]
+            paused = [at for at, worker in workers.items() if worker["status"] == "paused"]
+            if running and (stalled := [at for at in paused if at not in busy]):
+                held = self._ask("processing")
+                return {key for at in stalled for key in held.get(at, ())}
+            if running or busy:
+                last_able = time.monotonic()
+            elif time.monotonic() >= last_able + self._timeout:
+                raise _unavailable(
+                    "its workers have paused for lack of memory (their --memory-limit)"
+                    if paused
+                    else "it has no workers"
+                )
+
+    def _withdraw(self, keys: set[str], pending: _Pending) -> list[int]:
+        """Cancel the tasks with these keys, or all if the rows are among them, and say which."""
+        if self._sent is not None and self._sent[1].key in keys:
+            self._sent, keys = None, {submitted.key for submitted in pending.values()}
+        fetches = [fetch for fetch, submitted in pending.items() if submitted.key in keys]
+        return [pending.pop(fetch).index_of_task for fetch in fetches if fetch.cancel()]
+
+    def _ask(self, question: str, **arguments: Any) -> Any:
+        """The client's own methods would wait for ever on a silent scheduler."""
+        if (scheduler := self._client.scheduler) is None:
+            raise OSError("the client has closed")
+        ask = getattr(scheduler, question)
+        return self._client.sync(ask, callback_timeout=self._timeout, **arguments)
+
+
+def _is_busy(worker: dict[str, Any]) -> bool:
+    """A paused worker finishes the tasks that it has begun, and may then have memory again."""
+    counts = worker["metrics"].get("task_counts", {})
+    return any(counts.get(state) for state in _UNDER_WAY)
 
 
 async def _fetch(index: int, future: Any) -> _Result:
