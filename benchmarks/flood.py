@@ -66,6 +66,9 @@ def floods() -> dict[str, Flood]:
     return {
         "k-NN, 4,000 rows": Flood(predict("knn", numbers(4000))),
         "k-NN, 20 rows": Flood(predict("knn", numbers(20))),
+        "k-NN, 20 rows as CSV": Flood(
+            request("/predict?model=knn", "\n".join(lines[:21]).encode())
+        ),
         "k-NN, one row": Flood(predict("knn", numbers(1))),
         "9,000 weighted voters": Flood(request("/ensemble-error", voters)),
         "`explain`, 600 rows of 490 trees": Flood(predict("vote", numbers(600), explain=True)),
@@ -82,7 +85,8 @@ def floods() -> dict[str, Flood]:
         "Reports": Flood(request("/models/vote/report", method="GET")),
         "Downloads": Flood(request("/models/knn/download", method="GET")),
         "A header of 64 MB": Flood(request("/predict", b"", "Cookie: " + "x" * (64 << 20))),
-        "Half a body, and then nothing": Flood(request("/predict", csv)[:500_000], crowd=50),
+        "500 kB of a body, and then nothing": Flood(request("/predict", csv)[:500_000], crowd=5),
+        "50 kB of a body, and then nothing": Flood(request("/predict", csv)[:50_000], crowd=50),
     }
 
 

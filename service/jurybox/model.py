@@ -101,7 +101,7 @@ class Model(Plain):
     def explained_row_cost(self) -> Cost:
         """The same with the row's explanation, each value of which is a Python object."""
         values = len(self.voters) * (len(self.classes) + 6) or len(self.inputs.features) + 10
-        return Cost(self.row_cost.seconds + 2e-7 * values, self.row_cost.memory + 80 * values)
+        return Cost(self.row_cost.seconds + 3e-7 * values, self.row_cost.memory + 80 * values)
 
     @cached_property
     def _steps(self) -> list[tuple[int, list[Transform], AnyScorer]]:

@@ -89,13 +89,13 @@ class ScratchFile:
         self._file = (self._scratch.folder() / path.name).open("wb")
         self._size = self._checked = 0
 
-    def write(self, data: bytes | bytearray) -> None:
+    def write(self, *parts: bytes) -> None:
         """Add to the file."""
-        size = self._size + len(data)
+        size = self._size + sum(map(len, parts))
         if size >= self._checked + _CHECK_EVERY:
             self._scratch.require_room(self._limit, size, written=self._size)
             self._checked = size
-        self._file.write(data)
+        self._file.writelines(parts)
         self._size = size
 
     def close(self) -> None:

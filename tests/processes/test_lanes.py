@@ -34,12 +34,17 @@ def behind_a_busy_slot(costs, most_waiting=100, leavers=(), before_it_frees=0, *
     return asyncio.run(asyncio.wait_for(run(), 60))
 
 
-@given(st.lists(st.integers(0, 4), max_size=12), st.sets(st.integers(0, 11)))
-def test_cheaper_work_goes_first_and_unwanted_work_never_runs(costs, leavers):
+@given(st.lists(st.sampled_from([0.01, 1]), max_size=12), st.sets(st.integers(0, 11)))
+def test_cheap_work_goes_first_and_unwanted_work_never_runs(costs, leavers):
     leavers = {at for at in leavers if at < len(costs)}
     order, results = behind_a_busy_slot(costs, leavers=leavers)
     assert order == sorted(set(range(len(costs))) - leavers, key=lambda at: (costs[at], at))
     assert {at for at, result in enumerate(results) if result is Unwanted} == leavers
+
+
+def test_costly_work_gets_its_share_of_the_time():
+    order, _ = behind_a_busy_slot([0.3] * 20 + [1, 1])
+    assert (order.index(20), order.index(21)) == (3, 7)
 
 
 @pytest.mark.parametrize("limit", [{"most_waiting": 2}, {"max_wait_seconds": 50}])

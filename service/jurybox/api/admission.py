@@ -12,10 +12,11 @@ from jurybox.api.state import service_of
 from jurybox.errors import Problem
 from jurybox.model import Cost
 from jurybox.processes.lanes import Lane, Unwanted
+from jurybox.registry.reader import Version
 
 LIGHT = Cost(seconds=0.25, memory=32 << 20)  # Work that may take more goes to another process.
 SECONDS_A_BYTE = 3e-8  # to read a body, which is all that is known of its cost until then
-MOST_HELD = 192 << 20  # bytes of bodies and replies, in one worker
+MOST_HELD = 128 << 20  # bytes of bodies and replies, in one worker
 ALWAYS_ROOM = 1 << 16  # bytes; the limit on connections bounds the sum of such requests
 
 
@@ -88,6 +89,22 @@ async def compute[*Arguments, Result](
     lanes = service_of(request).lanes
     lane = lanes.light if is_light(cost) else lanes.heavy
     return await run_in(lane, request, function, *arguments, seconds=cost.seconds)
+
+
+async def load(request: Request, name: str, version: int | str | None) -> Version:
+    """The version. Requests that want the same one wait for the first, and take no thread."""
+    service = service_of(request)
+    if first := service.loading.get(key := (name, version)):
+        await first.wait()  # Its result may be older than this request, so that is not used.
+    if found := service.registry.loaded(name, version):
+        return found
+    mine = service.loading[key] = asyncio.Event()
+    try:
+        return await run_in(service.lanes.loads, request, service.registry.load, name, version)
+    finally:
+        mine.set()
+        if service.loading.get(key) is mine:
+            del service.loading[key]
 
 
 async def read[*Arguments, Result](

@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 from collections.abc import AsyncIterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from types import FrameType
@@ -94,8 +93,7 @@ async def _lifespan(settings: Settings, api: FastAPI) -> AsyncIterator[dict[str,
     # The event loop waits this long for the interpreter each time that a busy thread has it.
     sys.setswitchinterval(0.0005)
     loop = asyncio.get_running_loop()
-    loop.set_default_executor(ThreadPoolExecutor(2))  # It only moves pieces of bodies and replies.
-    loop.call_later(1, threading.Thread(target=_load_file_readers).start)
+    loop.call_later(1, loop.run_in_executor, None, _load_file_readers)
     keeping = asyncio.create_task(counters.keep_on_disk())
     yield {"service": service, "settings": settings}
     keeping.cancel()

@@ -1,9 +1,8 @@
 """A request's body, received within the limits."""
 
-import asyncio
 import zlib
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -26,7 +25,8 @@ from jurybox.scratch import ScratchFile
 from jurybox.settings import variable
 
 SMALL = 1 << 20  # bytes; parsing more than this would hold up the worker's other requests
-_PIECE = SMALL // 4  # bytes that are unpacked at a time
+_PIECE = SMALL // 4  # bytes that are unpacked, or written to disk, at a time
+_FIELD_GROWTH = 20  # A form's short fields take so many times their length as Python objects.
 _GZIP = b"\x1f\x8b\x08"
 
 
@@ -37,14 +37,14 @@ async def receive_payload(request: Request, service: Service) -> Payload:
     media_type, charset, boundary = headers.get(b"content-type", b""), None, None
     if (declared := _check_declared(headers, limit, "max_body")) > SMALL:
         space = service.settings.max_upload_space
-        await asyncio.to_thread(service.scratch.require_room, space, declared)
+        await service.lanes.transfers.step(service.scratch.require_room, space, declared)
     if media_type.find(b";") >= 0:
         media_type, parameters = parse_options_header(media_type)
         charset = parameters.get(b"charset", b"").decode("latin-1") or None
         boundary = parameters.get(b"boundary")
     first = await request.receive()
     if media_type == b"multipart/form-data":
-        form = Form(boundary)
+        form = Form(boundary, service.lanes.light)
         file = await _collect(request, form.file(_chunks(request, first, limit, "max_body")), form)
         return Payload(file, from_fields(fields + form.fields), charset=form.charset)
     body, is_all = first.get("body"), not first.get("more_body")
@@ -125,24 +125,27 @@ def _is_packed(headers: dict[bytes, bytes], start: bytes) -> bool:
 async def _collect(
     request: Request, chunks: AsyncIterator[bytes], form: Form | None = None
 ) -> bytes | Path:
-    settings, held, buffer = service_of(request).settings, held_by(request), bytearray()
-    path = file = None
+    settings, held = service_of(request).settings, held_by(request)
+    path, file, parts, size = None, None, list[bytes](), 0
     with ExitStack() as stack:
         async for chunk in _plain(request, chunks):
-            buffer += chunk
-            held.reserve(len(buffer) + (20 * form.text_size if form else 0))
-            if len(buffer) > SMALL:
+            parts.append(chunk)
+            size += len(chunk)
+            fields = _FIELD_GROWTH * form.text_size if form else 0
+            held.reserve(size + fields + (_PIECE if file else 0))  # The first chunk stays too.
+            if size > (_PIECE if file else SMALL):
                 if file is None:
                     path = scratch_file(request)
-                    file = stack.enter_context(
-                        closing(ScratchFile(path, settings.max_upload_space))
-                    )
-                await asyncio.to_thread(file.write, buffer)
-                buffer.clear()
+                    file = ScratchFile(path, settings.max_upload_space)
+                    stack.callback(file.close)
+                await service_of(request).lanes.transfers.step(file.write, *parts)
+                parts, size = [], 0
+            elif len(parts) > 100:  # Each tiny chunk takes many times its length.
+                parts = [b"".join(parts)]
         if path is None or file is None:
-            return bytes(buffer)
-        file.write(buffer)
-    held.record(20 * form.text_size if form else 0)
+            return b"".join(parts)
+        file.write(*parts)
+    held.record(fields)
     return path
 
 
@@ -153,21 +156,24 @@ async def _plain(request: Request, chunks: AsyncIterator[bytes]) -> AsyncIterato
         yield b""  # A form may have grown, although its file has not.
         first += more
     if _is_packed(request.scope["header"], first):
-        chunks = _unpacked(first, chunks, service_of(request).settings.max_unpacked)
+        chunks = _unpacked(first, chunks, service_of(request))
     else:
         yield first
     async for chunk in chunks:
         yield chunk
 
 
-async def _unpacked(data: bytes, rest: AsyncIterator[bytes], limit: int) -> AsyncIterator[bytes]:
+async def _unpacked(
+    data: bytes, rest: AsyncIterator[bytes], service: Service
+) -> AsyncIterator[bytes]:
     """gzip or deflate, a bounded piece at a time. A gzip file may be several streams in a row."""
     stream, size = zlib.decompressobj(zlib.MAX_WBITS | 32), 0
+    limit, lane = service.settings.max_unpacked, service.lanes.transfers
     try:
         while True:
             if stream.eof and data:
                 stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
-            piece = b"" if stream.eof else await asyncio.to_thread(stream.decompress, data, _PIECE)
+            piece = b"" if stream.eof else await lane.step(stream.decompress, data, _PIECE)
             if (size := size + len(piece)) > limit:
                 raise _too_large("The unpacked body", limit, "max_unpacked")
             if piece:

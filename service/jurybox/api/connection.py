@@ -24,6 +24,8 @@ MOST_HEAD = 128 << 10  # bytes of the URL and the headers
 MOST_HEADERS = 500
 MOST_PIPELINED = 256  # requests that are sent before the first has been answered
 _PROGRESS = 4096  # bytes that a client must send or take, in each `max_stall_seconds`
+_SLICE = 4096  # bytes
+_UNREAD = 1 << 16  # bytes of a body that may wait for the application
 _LOOKS = 10  # at each connection, in that time
 _OWN_DESCRIPTORS = 128  # that a worker needs besides those of its requests
 
@@ -71,6 +73,20 @@ def _most_connections(wanted: int) -> int:
 class Protocol(HttpToolsProtocol):
     """One connection. The tests of replies on the wire fail if uvicorn changes what this uses."""
 
+    # With over thirty attributes in its dictionary, Python would be slower to find each of them.
+    __slots__ = (
+        "_event_loop",
+        "_is_refused",
+        "_longest_stall",
+        "_parsed",
+        "_progress",
+        "_received",
+        "_sent",
+        "_socket",
+        "_stalled",
+        "_timer",
+        "_unsent",
+    )
     transport: Any
     loop: Any
     _open: ClassVar[OrderedDict[Protocol, None]] = OrderedDict()  # the longest silent first
@@ -82,7 +98,7 @@ class Protocol(HttpToolsProtocol):
         self.transport, self.loop = _Joining(transport), _NoTimers(self.loop)
         settings: Settings = self.app_state["settings"]
         self._longest_stall, self._unsent = settings.max_stall_seconds, Held()
-        # These count the bytes received: in all, and when the parser last had something whole.
+        # These count the bytes received: in all, and at the last piece of a body or reply.
         self._received = self._parsed = 0
         self._sent = 0  # This counts the replies, and the pieces of long ones.
         self._is_refused = False
@@ -106,54 +122,66 @@ class Protocol(HttpToolsProtocol):
 
     @override
     def data_received(self, data: bytes | memoryview) -> None:
+        # A head is parsed a slice at a time, so that its request cannot start if it is too large.
+        while len(data) > _SLICE and not (self._is_refused or self._is_in_body()):
+            self.data_received(data[:_SLICE])
+            data = memoryview(data)[_SLICE:]
         if self._is_refused:
-            return
+            return self._give_way()
         self._received += len(data)
         try:
-            while True:
-                try:
-                    self.parser.feed_data(data)
-                    break
-                except httptools.HttpParserUpgrade as stop:
-                    if self.parser.get_method() == b"CONNECT":
-                        raise httptools.HttpParserError from None
-                    data = self._begin_again() + data[stop.args[0] :]
-            if self._received > self._parsed + _PROGRESS:
-                self._check_head(self._received - self._parsed)
-        except (httptools.HttpParserError, Problem) as error:
-            cause = error if isinstance(error, Problem) else error.__context__
-            if not isinstance(cause, Problem):
-                cause = Problem("bad_request", "The request is not valid HTTP/1.1.")
-            self._refuse(cause)
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as stop:
+            if self.parser.get_method() == b"CONNECT":
+                return self._refuse(Problem("bad_request", "This server is no proxy."))
+            return self.data_received(self._begin_again() + data[stop.args[0] :])
+        except httptools.HttpParserError:
+            return self._refuse(Problem("bad_request", "The request is not valid HTTP/1.1."))
+        if self._received >= self._parsed + _SLICE or self.pipeline:
+            self._check_head()
 
-    @override
-    def on_headers_complete(self) -> None:
-        if self._received > self._parsed + _PROGRESS or self.pipeline:
-            self._check_head(len(self.url) + sum(len(a) + len(b) + 4 for a, b in self.headers))
-        self._parsed = self._received
-        super().on_headers_complete()
+    def _is_in_body(self) -> bool:
+        return self.cycle is not None and self.cycle.more_body and not self.cycle.response_complete
+
+    def _check_head(self) -> None:
+        """This also bounds what follows a chunked body, which the parser takes for headers."""
+        if self._received > self._parsed + MOST_HEAD or len(self.headers or ()) > MOST_HEADERS:
+            detail = (
+                f"The URL and headers are past the limit of {MOST_HEAD:,} bytes, "
+                f"or of {MOST_HEADERS} headers."
+            )
+            self._refuse(Problem("headers_too_large", detail))
+        elif len(self.pipeline) > MOST_PIPELINED:
+            self._refuse(Problem("busy", "Too many requests were sent before the first reply."))
 
     @override
     def on_body(self, body: bytes) -> None:
-        self._parsed = self._received
-        super().on_body(body)
+        self._parsed, cycle = self._received, self.cycle
+        if cycle.response_complete:
+            return self._give_way()
+        cycle.body += body
+        cycle.message_event.set()
+        if len(cycle.body) > _UNREAD:
+            self.flow.pause_reading()
 
-    def _check_head(self, size: int) -> None:
-        """This also bounds what follows a chunked body, which the parser takes for headers."""
-        if size > MOST_HEAD or len(self.headers or ()) > MOST_HEADERS:
-            raise Problem(
-                "headers_too_large",
-                f"The URL and headers are past the limit of {MOST_HEAD:,} bytes, "
-                f"or of {MOST_HEADERS} headers.",
-            )
-        if len(self.pipeline) >= MOST_PIPELINED:
-            raise Problem("busy", "Too many requests were sent before the first was answered.")
+    def _give_way(self) -> None:
+        """What is only thrown away is read a piece at a time, with other connections in between."""
+
+        def resume() -> None:
+            if not self._socket.is_closing():
+                self.flow.resume_reading()
+
+        if not self.flow.read_paused:
+            self.flow.pause_reading()
+            self._event_loop.call_soon(resume)
 
     @override
     def on_response_complete(self) -> None:
         if self.transport.held:  # a reply to HEAD has no body to follow
             self.transport.write(b"")
-        self._sent += 1
+        self._sent, self._parsed = self._sent + 1, self._received
+        if self.cycle.body and self.cycle.response_complete:  # uvicorn would keep it, unread.
+            self.cycle.body.clear()
         super().on_response_complete()
 
     @override

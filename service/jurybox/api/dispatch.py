@@ -4,20 +4,22 @@ The rows are read and counted first, which with the model tells the cost before 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
+from itertools import zip_longest
 from time import perf_counter
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
-from jurybox.api.admission import ALWAYS_ROOM, LIGHT, held_by, is_light, run_in
+from jurybox.api.admission import ALWAYS_ROOM, LIGHT, held_by, is_light, load, run_in
 from jurybox.api.bodies import reading_cost, receive_payload, scratch_file
 from jurybox.api.replies import Reply
 from jurybox.api.state import Service
 from jurybox.model import Cost
-from jurybox.operations.operation import Answer, Operation, Query, perform
+from jurybox.operations.operation import Operation, Query, perform
+from jurybox.processes.lanes import Lane
 from jurybox.readers.payload import Payload
 from jurybox.registry.reader import Version
 
@@ -28,45 +30,67 @@ _LONGEST_TURN = 0.03  # seconds of one turn of the event loop, after which work 
 _FEW_WAITING = 16  # requests that keep their rows as they wait; the rest read them again
 _QUIET_TURNS = 2  # of the event loop, which a request takes from its socket to here
 _MOST_TURNS = 8
-_group: list[tuple[asyncio.Future[Any], Callable[[float], Any]]] = []
+_group: list[tuple[asyncio.Future[Reply | None], _Scoring]] = []
 _turn_began: list[float] = []
 
 
 class _Scoring:
-    """One request's rows, and what has been learnt of them so far."""
+    """One request's rows, as they are read, scored and answered."""
 
-    query: Query | None = None
-    version: Version | None = None
-    cost: Cost | None = None
+    __slots__ = (
+        "_answer",
+        "_arrived",
+        "_body",
+        "memory",
+        "operation",
+        "payload",
+        "query",
+        "request",
+        "seconds",
+        "service",
+        "version",
+    )
 
     def __init__(self, request: Request, operation: Operation, payload: Payload) -> None:
         self.request, self.operation, self.payload = request, operation, payload
         self.service: Service = request.scope["state"]["service"]
+        self.query: Query | None = None
+        self.version: Version | None = None
+        self.seconds = self.memory = 0.0  # that scoring will take
         self._arrived = perf_counter()
 
-    def attempt(self, seconds: float) -> tuple[Answer, bytes] | None:
-        """The answer and its body, if the version is loaded and the rows take no longer."""
-        query = self.query = self.query or self.operation.read(self.payload, self.service.settings)
-        registry = self.service.registry
-        version = self.version or registry.loaded(query.model, query.version, self._arrived)
-        if version is None:
-            return None
-        rows, query.tables = 0, list(query.tables)
-        for table in query.tables:
-            rows += table.height
-        row_seconds, row_memory = query.row_cost(version.stored.model)
-        if rows * row_seconds > seconds or rows * row_memory > LIGHT.memory:
-            self.version, self.cost = version, Cost(rows * row_seconds, rows * row_memory)
-            return None
+    def read(self) -> None:
+        """Read the options, and if the version is loaded, the rows and what they will cost."""
+        service = self.service
+        query = self.query = self.operation.read(self.payload, service.settings)
+        self.version = self.version or service.registry.loaded(
+            query.model, query.version, self._arrived
+        )
+        if self.version:
+            rows, query.tables = 0, list(query.tables)
+            for table in query.tables:
+                rows += table.height
+            cost = query.row_cost(self.version.stored.model)
+            self.seconds, self.memory = rows * cost.seconds, rows * cost.memory
+
+    def score_within(self, seconds: float) -> bool:
+        """Score the rows, if the version is loaded and they take no longer."""
+        if self.query is None:
+            self.read()
+        if (
+            not (self.query and self.version)
+            or self.seconds > seconds
+            or self.memory > LIGHT.memory
+        ):
+            return False
         parts: list[bytes] = []
-        return self.operation.answer(version, query, parts.append), b"".join(parts)
+        self._answer = self.operation.answer(self.version, self.query, parts.append)
+        self._body = b"".join(parts)
+        return True
 
-    def here(self, seconds: float) -> Reply | None:
-        """The reply, if it can be made on the event loop."""
-        return self.reply(*done) if (done := self.attempt(seconds)) else None
-
-    def reply(self, answer: Answer, body: bytes) -> Reply:
+    def reply(self) -> Reply:
         """Count the predictions, which only the event loop may do, and make the reply."""
+        answer, body, self.query = self._answer, self._body, None
         if len(body) > ALWAYS_ROOM:
             held_by(self.request).reserve(len(body))
         if answer.counts:
@@ -80,9 +104,9 @@ async def respond(request: Request, operation: Operation) -> Response:
     scoring, reply = _Scoring(request, operation, payload), None
     if payload.is_json and isinstance(payload.body, bytes):
         if (size := len(payload.body)) <= _TINY:
-            reply = await _with_others(scoring.here)
-        elif size <= _SHORT and _has_time_this_turn():
-            reply = scoring.here(_BRIEF)
+            reply = await _with_others(scoring)
+        elif size <= _SHORT and _has_time_this_turn() and scoring.score_within(_BRIEF):
+            reply = scoring.reply()
     return reply or await _in_a_lane(scoring)
 
 
@@ -91,16 +115,18 @@ async def _in_a_lane(scoring: _Scoring) -> Response:
     lanes, reading = service.lanes, reading_cost(payload)
     if isinstance(payload.body, bytes):
         held_by(request).reserve(len(payload.body))
-    while is_light(cost := scoring.cost or reading):
+    while is_light(
+        cost := Cost(max(reading.seconds, scoring.seconds), max(reading.memory, scoring.memory))
+    ):
         if scoring.query and not scoring.version:
-            load = partial(service.registry.load, scoring.query.model, scoring.query.version)
-            scoring.query = None
-            scoring.version = await run_in(lanes.loads, request, load)
+            wanted, scoring.query = (scoring.query.model, scoring.query.version), None
+            scoring.version = await load(request, *wanted)
         if len(lanes.light.waiting) >= _FEW_WAITING:
             scoring.query = None
-        attempt = partial(scoring.attempt, LIGHT.seconds)
-        if done := await run_in(lanes.light, request, attempt, seconds=cost.seconds):
-            return scoring.reply(*done)
+        # Rows that turn out to cost far more than was thought queue again, at their true cost.
+        longest = min(LIGHT.seconds, _BRIEF + 2 * cost.seconds)
+        if await run_in(lanes.light, request, scoring.score_within, longest, seconds=cost.seconds):
+            return scoring.reply()
     scoring.query = scoring.version = None
     path = scratch_file(request)
     work = partial(perform, scoring.operation, payload, service.settings, path)
@@ -109,11 +135,11 @@ async def _in_a_lane(scoring: _Scoring) -> Response:
         service.counters.predictions(answer.counts)
     headers = {"content-length": str(path.stat().st_size), **(answer.headers or {})}
     file = held_by(request).files.enter_context(path.open("rb"))
-    return StreamingResponse(_chunks(file), 200, headers, answer.media_type)
+    return StreamingResponse(_chunks(file, lanes.transfers), 200, headers, answer.media_type)
 
 
-async def _chunks(file: BinaryIO) -> AsyncIterator[bytes]:
-    while chunk := await asyncio.to_thread(file.read, 1 << 20):
+async def _chunks(file: BinaryIO, lane: Lane) -> AsyncIterator[bytes]:
+    while chunk := await lane.step(file.read, 1 << 18):
         yield chunk
 
 
@@ -121,12 +147,20 @@ def _has_time_this_turn() -> bool:
     """Many brief requests at once would hold up the event loop as one long one does."""
     if not _turn_began:
         _turn_began.append(perf_counter())
-        asyncio.get_running_loop().call_soon(_turn_began.clear)
+        asyncio.get_running_loop().call_soon(_end_turn)
     return perf_counter() < _turn_began[0] + _LONGEST_TURN
 
 
-def _with_others[Result](work: Callable[[float], Result]) -> asyncio.Future[Result]:
-    """Do the work once requests have stopped arriving, straight after that of the others.
+def _end_turn() -> None:
+    """A request takes several turns, so a long one must be followed by many short ones."""
+    if _has_time_this_turn():
+        _turn_began.clear()
+    else:
+        asyncio.get_running_loop().call_later(0.2, _turn_began.clear)
+
+
+def _with_others(scoring: _Scoring) -> asyncio.Future[Reply | None]:
+    """The reply, if it is brief to make, once requests have stopped arriving.
 
     One request's path outgrows the processor's caches and branch predictor, but one step of it does
     not, and runs about twice as fast when it has just run for another request. Nothing waits on a
@@ -135,7 +169,7 @@ def _with_others[Result](work: Callable[[float], Result]) -> asyncio.Future[Resu
     loop = asyncio.get_running_loop()
     if not _group:
         loop.call_soon(_run_group_if_quiet, loop, [1])
-    _group.append((future := loop.create_future(), work))
+    _group.append((future := loop.create_future(), scoring))
     return future
 
 
@@ -145,12 +179,22 @@ def _run_group_if_quiet(loop: asyncio.AbstractEventLoop, sizes: list[int]) -> No
     if sizes.count(sizes[-1]) <= _QUIET_TURNS and len(sizes) <= _MOST_TURNS:
         loop.call_soon(_run_group_if_quiet, loop, sizes)
         return
-    group = _group.copy()
-    _group.clear()
     late = perf_counter() + _LONGEST_TURN
-    for future, work in group:
-        if not future.cancelled():
-            try:  # Once the turn is long, only what costs less than a thread does is done here.
-                future.set_result(work(_BRIEF if perf_counter() < late else _BRIEF / 100))
-            except BaseException as error:  # A panic in polars is no Exception.
-                future.set_exception(error)
+    runs = [_in_steps(*each, late) for each in _group if not each[0].cancelled()]
+    _group.clear()
+    for _ in zip_longest(*runs):  # Each takes its first step, then each its second, and so on.
+        pass
+
+
+def _in_steps(
+    future: asyncio.Future[Reply | None], scoring: _Scoring, late: float
+) -> Iterator[None]:
+    try:
+        scoring.read()
+        yield
+        # Once the turn is long, only what costs less than a thread does is done here.
+        is_scored = scoring.score_within(_BRIEF if perf_counter() < late else _BRIEF / 100)
+        yield
+        future.set_result(scoring.reply() if is_scored else None)
+    except BaseException as error:  # A panic in polars is no Exception.
+        future.set_exception(error)

@@ -1,6 +1,5 @@
 """A multipart form, read as it arrives, so that its file is stored only once."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
@@ -8,9 +7,11 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from jurybox.errors import Problem
+from jurybox.processes.lanes import Lane
 
 _MOST_TEXT = 1 << 20  # bytes of all the fields other than the file
 _MOST_PARTS = 50_000
+_SECONDS_A_BYTE = 2e-7  # if the form is all small fields
 _BRIEF = 1 << 13  # bytes that the event loop may parse itself
 
 
@@ -25,12 +26,12 @@ class _Part:
 class Form:
     """`file` yields the part called file. The rest is known once that has been read to its end."""
 
-    def __init__(self, boundary: bytes | None) -> None:
+    def __init__(self, boundary: bytes | None, lane: Lane) -> None:
         self.fields: list[tuple[str, str]] = []
         self.charset: str | None = None  # of the file
         self.text_size = 0
         self._boundary, self._part, self._pieces = boundary, _Part(), list[bytes]()
-        self._files, self._is_whole = 0, False
+        self._lane, self._files, self._is_whole = lane, 0, False
 
     async def file(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         """The file's bytes, from those of the whole form."""
@@ -42,7 +43,7 @@ class Form:
                 if (size := size + len(chunk)) <= _BRIEF:
                     parser.write(chunk)
                 else:
-                    await asyncio.to_thread(parser.write, chunk)
+                    await self._lane.step(parser.write, chunk, seconds=_SECONDS_A_BYTE * len(chunk))
                 yield b"".join(self._pieces)
                 self._pieces.clear()
         except FormParserError:

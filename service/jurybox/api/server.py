@@ -44,6 +44,7 @@ def serve(settings: Settings) -> None:
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
+            backlog=settings.max_connections,
             lifespan="on",
             http=Protocol,
             ws="none",

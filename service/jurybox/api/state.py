@@ -1,6 +1,7 @@
 """What one server worker holds."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 
 from fastapi import Request
 
@@ -22,6 +23,8 @@ class Service:
     lanes: Lanes
     counters: Counters
     scratch: Scratch
+    # For each name and version that is being loaded, this is set when that ends.
+    loading: dict[object, asyncio.Event] = field(default_factory=dict)
     is_stopping: bool = False
 
 

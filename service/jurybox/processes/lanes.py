@@ -1,22 +1,23 @@
 """Lanes: each kind of work has threads or processes of its own, and a bounded queue for them.
 
-So a flood of one kind holds up no other. Within a lane, cheaper work goes first.
+So a flood of one kind holds up no other. Within a lane, work of each size gets an equal share of
+the time, so that cheap work soon has its turn and costly work does not starve.
 """
 
 import asyncio
+import math
 import time
 from bisect import bisect
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, override
 
 from jurybox.errors import Problem
 from jurybox.processes.warm import WarmProcess
 from jurybox.settings import Settings
 
-# Work is passed by cheaper work that comes within so many times its own cost, so none starves.
-_PASSED_WITHIN = 100
 _WORTH_STOPPING = 1.0  # seconds; briefer work costs less than a new process does
 
 
@@ -38,6 +39,14 @@ class Lane:
         self._most_waiting, self._longest_wait = most_waiting, settings.max_wait_seconds
         self._threads = ThreadPoolExecutor(slots)
         self.waiting: list[_Waiting] = []  # in the order in which they will run
+        self._clock = 0.0  # the rank of the work that began last
+        self._last_ranks: dict[int, float] = {}  # by size
+
+    async def step[*Arguments, Result](
+        self, function: Callable[[*Arguments], Result], *arguments: *Arguments, seconds: float = 0
+    ) -> Result:
+        """Do one brief step of a transfer, whose next step will show if the client has gone."""
+        return await self.run(partial(function, *arguments), seconds, asyncio.Future())
 
     async def run[Result](
         self, work: Callable[[], Result], seconds: float, unwanted: asyncio.Future[Any]
@@ -55,13 +64,17 @@ class Lane:
         return work()
 
     async def _wait(self, seconds: float, unwanted: asyncio.Future[Any]) -> None:
-        rank = time.monotonic() + _PASSED_WITHIN * seconds
+        # This is self-clocked fair queueing. Work is of one size if it is within a factor of four,
+        # and rank = max(clock, the rank of the last work of that size) + seconds.
+        size = round(math.log(seconds := max(seconds, 0.001), 4))
+        rank = max(self._clock, self._last_ranks.get(size, 0)) + seconds
         place = bisect(self.waiting, rank, key=lambda each: each.rank)
         backlog = sum(each.seconds for each in self.waiting[:place]) / self._slots
         if place >= self._most_waiting or backlog > self._longest_wait:
             raise Problem(
                 "busy", "Too many requests of this kind are waiting already. Try again shortly."
             )
+        self._last_ranks[size] = rank
         turn = asyncio.get_running_loop().create_future()
         self.waiting.insert(place, mine := _Waiting(rank, seconds, turn))
         try:
@@ -85,8 +98,10 @@ class Lane:
 
     def _give_turn(self, _: object = None) -> None:
         if self.waiting:
-            self.waiting.pop(0).turn.set_result(None)
+            self._clock, _, turn = self.waiting.pop(0)
+            turn.set_result(None)
         else:
+            self._last_ranks.clear()
             self._free += 1
 
     def close(self) -> None:
@@ -129,7 +144,8 @@ class Lanes:
     light: Lane  # computing that is brief, but too long for the event loop
     heavy: ProcessLane  # any other computing
     plots: ProcessLane  # These are apart, so that no prediction waits for matplotlib.
-    loads: Lane  # fetching a version that a prediction needs
+    transfers: Lane  # unpacking, writing and reading the pieces of large bodies and replies
+    loads: Lane  # fetching a version that is not in memory
     reads: Lane  # lists, descriptions and pages
     changes: Lane  # promotions, rollbacks, deletions, and jobs that begin or are cancelled
 
@@ -140,7 +156,8 @@ class Lanes:
             light=Lane(2, 1024, settings),
             heavy=ProcessLane(2, 64, settings),
             plots=ProcessLane(1, 64, settings),
-            loads=Lane(4, 4096, settings),
+            transfers=Lane(2, settings.max_connections, settings),
+            loads=Lane(4, settings.max_connections, settings),
             reads=Lane(4, 1024, settings),
             changes=Lane(4, 1024, settings),
         )

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import override
+from typing import NamedTuple, override
 
 from jurybox.errors import Problem
 from jurybox.registry.store import Listed, Store, unfit
@@ -27,6 +27,26 @@ def stamp_of(path: str) -> Stamp | None:
     except OSError:
         return None
     return found.st_ino, found.st_size, found.st_ctime_ns
+
+
+class _File(NamedTuple):
+    """Its status is read when it is first asked for, as that of most files never is."""
+
+    entry: os.DirEntry[str]
+
+    @property
+    def tag(self) -> str:
+        try:
+            status = self.entry.stat()
+        except OSError:  # Reading the file will tell what is wrong.
+            return ""
+        return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
+
+    @property
+    def modified(self) -> float:
+        with _as_problems(), suppress(FileNotFoundError):
+            return self.entry.stat().st_mtime
+        return time.time()
 
 
 class LocalStore(Store):
@@ -85,11 +105,8 @@ class LocalStore(Store):
             for entry in entries:
                 if entry.is_dir():
                     found |= self.files(f"{folder}/{entry.name}")
-                    continue
-                with suppress(FileNotFoundError):
-                    status = entry.stat()
-                    tag = f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
-                    found[f"{folder}/{entry.name}"] = Listed(tag, status.st_mtime)
+                else:
+                    found[f"{folder}/{entry.name}"] = _File(entry)
         return found
 
     @override

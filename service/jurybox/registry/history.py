@@ -69,7 +69,7 @@ def damaged_entry(key: str, fault: str) -> Problem:
 
 
 class Line(NamedTuple):
-    """An entry's text, with the tags that its files had when it was read."""
+    """An entry's text, with the tag that its file had when it was read."""
 
     tag: str
     record: str

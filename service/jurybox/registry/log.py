@@ -37,17 +37,22 @@ def read_log(store: Store, known: History) -> History:
     # The bound only keeps a stray file with a huge number from being costly.
     length = min(max(numbers, default=0), 2 * len(numbers) + 100)
 
-    def tag_of(number: int) -> str:
-        return "|".join(listing[key].tag if key in listing else "" for key in known.keys(number))
+    def tag_of(key: str) -> str:
+        return listing[key].tag if key in listing else ""
+
+    def is_unchanged(number: int, line: Line) -> bool:
+        """What was read from a copy is read again each time, in case its entry is back."""
+        return bool(line.tag) and line.tag == tag_of(known.entry_key(number))
 
     def read(number: int) -> Line:
         for key in known.keys(number):
+            tag = tag_of(key)  # This comes first, so that a change in between shows next time.
             if (record := store.get(key)) and parsed(record):
-                return Line(tag_of(number), record.decode())
+                return Line(tag if key == known.entry_key(number) else "", record.decode())
         fault = "is damaged, or from a newer jurybox" if number in numbers else "is missing"
         raise damaged_entry(known.entry_key(number), fault)
 
-    lines = {at: line for at, line in enumerate(known.lines[:length], 1) if line.tag == tag_of(at)}
+    lines = {at: line for at, line in enumerate(known.lines[:length], 1) if is_unchanged(at, line)}
     changed = [number for number in range(1, length + 1) if number not in lines]
     lines.update(zip(changed, overlapped(store, read, changed), strict=True))
     history = known.with_lines([lines[number] for number in range(1, length + 1)])

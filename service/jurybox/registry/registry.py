@@ -152,16 +152,19 @@ class Registry(Reader):
         """Point the alias at a version, once that version is known to load."""
         if alias == "latest" or alias.isdigit():
             raise Problem("invalid_option", 'An alias cannot be a number, or "latest".')
-        entry, data = self.file(name, version)
-        from_bytes(data, f"Version {entry.version} of {quoted(name)}")
+        checked: list[Published] = []
 
         def decide(history: History) -> Entry:
-            return AliasMoved(
-                time=now(), alias=alias, version=history.resolve(entry.version).version
-            )
+            if (entry := history.resolve(version)) not in checked:
+                data = self.store.get(history.file_key(entry.job))
+                # `file` says why there is none.
+                data = self.file(name, entry.version)[1] if data is None else data
+                from_bytes(data, f"Version {entry.version} of {quoted(name)}")
+            checked.append(entry)
+            return AliasMoved(time=now(), alias=alias, version=entry.version)
 
         self._append(name, decide)
-        return entry.version
+        return checked[-1].version
 
     def remove_alias(self, name: str, alias: str) -> None:
         """Remove an alias, which must exist."""

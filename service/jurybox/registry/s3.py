@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from math import inf
-from typing import override
+from typing import NamedTuple, override
 
 import obstore.store
 from obstore.exceptions import AlreadyExistsError, BaseError, GenericError
@@ -22,6 +22,11 @@ _SLOWEST_UPLOAD = 1 << 19  # bytes a second
 _DOWN_FOR = 10  # seconds after a silence, for which calls first ask whether the store is back
 _SILENT = "S3 does not answer"
 _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+
+
+class _Object(NamedTuple):
+    tag: str
+    modified: float
 
 
 class S3Store(Store):
@@ -96,7 +101,7 @@ class S3Store(Store):
     def files(self, folder: str) -> dict[str, Listed]:
         with self._calling():
             return {
-                each["path"]: Listed(
+                each["path"]: _Object(
                     f"{each['e_tag']} {each['size']}", each["last_modified"].timestamp()
                 )
                 for each in self._bucket.list(folder).collect()

@@ -2,16 +2,21 @@
 
 import uuid
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from jurybox.errors import Problem
 
 
-class Listed(NamedTuple):
+class Listed(Protocol):
     """What a listing tells of a file."""
 
-    tag: str  # It changes whenever the contents do.
-    modified: float  # seconds since 1970
+    @property
+    def tag(self) -> str:
+        """Text that changes whenever the contents do."""
+
+    @property
+    def modified(self) -> float:
+        """When it was written, in seconds since 1970."""
 
 
 class Store(Protocol):

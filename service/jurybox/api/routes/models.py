@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from jurybox.api.access import Role, allow
-from jurybox.api.admission import change, held_by, read
+from jurybox.api.admission import change, held_by, load, read
 from jurybox.api.bodies import options_of, receive_options
 from jurybox.api.openapi import documented
 from jurybox.api.replies import json_reply
@@ -126,6 +126,6 @@ async def download_model(request: Request, model: Name, which: Which) -> Respons
         name = {"content-disposition": f'attachment; filename="{model}-{entry.version}.joblib"'}
         return Response(data, 200, name, "application/octet-stream")
 
-    size = (await read(request, registry.load, model, which.version)).size
+    size = (await load(request, model, which.version)).size
     held_by(request).reserve(4 * size)  # Checking the file makes copies of it.
     return await read(request, reply)

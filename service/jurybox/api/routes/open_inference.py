@@ -1,14 +1,13 @@
 """The Open Inference Protocol, version 2, over REST."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from jurybox import __version__
 from jurybox.api.access import Role, allow
-from jurybox.api.admission import read, run_in
+from jurybox.api.admission import load, read
 from jurybox.api.dispatch import respond
 from jurybox.api.middleware import direct
 from jurybox.api.openapi import documented
@@ -42,9 +41,7 @@ def _of_model(method: str, ending: str, name: str, **details: Any) -> Callable[[
 
 async def _load(request: Request) -> Version:
     which = validated(WhichModel, request.path_params)
-    service = service_of(request)
-    load = partial(service.registry.load, which.model, which.version)
-    return await run_in(service.lanes.loads, request, load)
+    return await load(request, which.model, which.version)
 
 
 @router.get("/v2")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from jurybox.api.access import Role, allow
-from jurybox.api.admission import held_by, read, run_in
+from jurybox.api.admission import held_by, load, read, run_in
 from jurybox.api.openapi import documented
 from jurybox.api.state import service_of
 from jurybox.options import Name
@@ -50,7 +50,7 @@ async def plot_model(
 ) -> Response:
     """A plot of a version. One that does not apply to it is a 404 that says why."""
     service = service_of(request)
-    version = await read(request, service.registry.load, model, given.version)
+    version = await load(request, model, given.version)
     options = await read(request, settled, version, plot, given)
     key = f"{version.entry.job} {plot} {options!r}"
     draw = partial(draw_version, service.settings, model, plot, options)
@@ -70,7 +70,7 @@ async def plot_ensemble_error(
     """A vote's error against its voters', with a trained ensemble's point when one is named."""
     service, job = service_of(request), ""
     if options.model is not None:
-        version = await read(request, service.registry.load, options.model, options.version)
+        version = await load(request, options.model, options.version)
         require_applicable(version, "ensemble error")
         options, job = options.model_copy(update={"version": version.number}), version.entry.job
     key = f"{job} {options!r}"
