@@ -63,7 +63,9 @@ class Scratch:
         """Refuse a file of `own` bytes, some of them `written`, if all would pass the limit."""
         named = f"{limit:,} bytes (JURYBOX_MAX_UPLOAD_SPACE)"
         if own > limit:
-            raise Problem("body_too_large", f"The body or its reply is past the limit of {named}.")
+            raise Problem(
+                "body_too_large", f"The body, with its reply, is past the limit of {named}."
+            )
         if self._used() - written + own > limit:
             raise Problem(
                 "busy", f"Other large requests are using the {named} of disk. Try again shortly."
@@ -84,10 +86,11 @@ class Scratch:
 class ScratchFile:
     """A body or a reply that is being written, within the space that the whole server has."""
 
-    def __init__(self, path: Path, limit: int) -> None:
+    def __init__(self, path: Path, limit: int, beside: int = 0) -> None:
+        """`beside` is the size of another file that the same request has there."""
         self._scratch, self._limit = Scratch(path.parent), limit
         self._file = (self._scratch.folder() / path.name).open("wb")
-        self._size = self._checked = 0
+        self._size = self._checked = beside
 
     def write(self, *parts: bytes) -> None:
         """Add to the file."""

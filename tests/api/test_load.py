@@ -1,5 +1,6 @@
 """Costly requests, and what they may not hold up. benchmarks/flood.py has the times."""
 
+import asyncio
 import contextlib
 import json
 import select
@@ -17,6 +18,7 @@ from tests.support.running import (
     begun,
     is_gone,
     linux_only,
+    log_lines,
     metric,
     served,
     spawned,
@@ -95,6 +97,7 @@ def test_costly_requests_wait_apart_and_the_excess_is_told_to_come_back(loaded):
         assert not select.select(waiting, [], [], 0)[0]
     eventually(lambda: not running(loaded))
     eventually(lambda: metric(loaded, "requests_total", status="499") >= 2 + len(COSTLY))
+    assert not [line for line in log_lines(loaded) if line["level"] == "error"]
 
 
 def test_what_runs_in_another_process_gives_the_same_answer(loaded):
@@ -125,6 +128,8 @@ def test_uploads_share_one_space(loaded):
     eventually(lambda: not uploads(loaded))
     assert loaded.post("/predict?model=m", content=LARGE).is_success
     problem(loaded.try_predict("m", LARGE * 8), 413, "body_too_large")
+    # Each of the body and the reply would fit, but the two never will.
+    problem(loaded.try_predict("m", LARGE[:-640_000].replace(b"1.5", b"1.500000")), 413)
 
 
 def test_a_cleaned_tmpdir_costs_nothing(loaded):
@@ -152,6 +157,19 @@ def test_a_stop_has_a_deadline(tmp_path):
             assert server.process.wait(20) == 0  # which is before the client would time out
     eventually(lambda: all(map(is_gone, family)))
     assert not list(tmp_path.glob("jurybox-*"))
+
+
+def test_a_download_waits_for_room():
+    async def take_turns(first, second):
+        first.reserve(10**9)
+        waiting = asyncio.create_task(second.wait_to_reserve(10**9, 60))
+        await asyncio.sleep(0.1)
+        assert not waiting.done()
+        first.release()
+        await waiting
+        second.release()
+
+    asyncio.run(take_turns(Held(), Held()))
 
 
 def test_large_requests_leave_memory_for_smaller_ones():

@@ -80,22 +80,36 @@ def test_clients_that_stall_or_trickle_time_out(impatient):
 
 
 def test_a_slow_client_that_keeps_going_and_an_idle_one_are_kept(impatient):
-    piece = b"1.5\n" * 2000
-    start = HEAD + b"Content-Length: %d\r\n\r\nx0\n" % (3 + 10 * len(piece))
-    with connect(impatient, start) as slow, connect(impatient) as idle:
-        for _ in range(2):
-            idle.sendall(HEAD + b"Content-Length: 3\r\n\r\n[1]")
-            assert answer(idle) == (200, None)
-            for _ in range(5 * (not select.select([slow], [], [], 0)[0])):
-                time.sleep(0.5)
-                slow.sendall(piece)
-        assert answer(slow) == (200, None)
+    piece, head = b"1.5\n" * 2000, HEAD + b"Content-Length: 3\r\n\r\n"
+    start = HEAD + b"Content-Length: %d\r\n\r\nx0\n" % (3 + 7 * len(piece))
+    with connect(impatient, start) as slow, connect(impatient, head + b"[1]") as idle:
+        assert answer(idle) == (200, None)
+        for turn in range(7):
+            if turn == 6:  # It has been idle for longer than a request may stall.
+                idle.sendall(head)
+            time.sleep(0.5)
+            slow.sendall(piece)
+        idle.sendall(b"[1]")
+        assert answer(slow) == answer(idle) == (200, None)
+
+
+LARGE = b"x0\n" + b"1.5\n" * 600_000
+ASKING_FOR_MUCH = HEAD.replace(b"predict", b"predict_proba") + b"Content-Length: %d\r\n\r\n%b" % (
+    len(LARGE),
+    LARGE,
+)
+
+
+@linux_only
+def test_a_client_that_takes_its_reply_slowly_gets_all_of_it(impatient):
+    with connect(impatient, ASKING_FOR_MUCH) as connection, HTTPResponse(connection) as reply:
+        reply.begin()
+        start = b"".join(time.sleep(0.1) or reply.read(30_000) for _ in range(40))
+        assert len(json.loads(start + reply.read())["predictions"]) == 600_000
 
 
 def test_a_client_that_does_not_take_its_reply_loses_it(impatient):
-    body = b"x0\n" + b"1.5\n" * 600_000
-    head = HEAD.replace(b"predict", b"predict_proba") + b"Content-Length: %d\r\n\r\n" % len(body)
-    with connect(impatient, head + body) as connection:
+    with connect(impatient, ASKING_FOR_MUCH) as connection:
         assert connection.recv(12) == b"HTTP/1.1 200"
         assert uploads(impatient)
         eventually(lambda: not uploads(impatient))

@@ -1,8 +1,10 @@
 """What operators do to a registry under a real server, and `jurybox check`."""
 
 import json
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -125,6 +127,37 @@ def test_a_version_number_that_comes_twice_is_damage(folder):
     assert check(folder, "--mend")[0] == 0
     assert opened(folder).load("m").entry.job == "b"
     assert (folder / ".set-aside/m/d.joblib").exists()
+
+
+@pytest.mark.parametrize(
+    "harm", [(b"[1]", b"[3]"), (b"deleted", b"deletef"), "unreadable"], ids=str
+)
+def test_an_entry_that_is_only_slightly_wrong_gives_way_to_its_copy(folder, harm):
+    opened(folder).delete("m", 1)
+    right = (entry := folder / "m/log/00000005.json").read_bytes()
+    entry.unlink()
+    entry.symlink_to(entry) if harm == "unreadable" else entry.write_bytes(right.replace(*harm))
+    assert list(opened(folder).history("m").versions) == [2, 3]
+    assert (check(folder, "--mend")[0], entry.read_bytes()) == (0, right)
+
+
+def test_a_stray_file_is_not_taken_for_a_version_that_was_deleted(folder):
+    opened(folder).delete("m", 1)
+    (folder / "m/log/00000001.json").unlink()
+    shutil.copy(folder / "m/b.joblib", folder / "m/d.joblib")
+    status, told = check(folder, "--mend")
+    assert (status, "as version 1" in told) == (0, False)
+    assert (folder / ".set-aside/m/d.joblib").exists()
+
+
+def test_the_manuals_backup_holds_every_model(tmp_path):
+    if not shutil.which("rsync"):
+        pytest.skip("rsync is not on PATH")
+    for name in (names := ["log", "logistic", "m.joblib"]):
+        publish(opened(tmp_path / "models"), name)
+    page = (Path(__file__).parents[2] / "docs/storage.md").read_text()
+    subprocess.run(["sh", "-ec", "\n".join(re.findall("(?m)^rsync .*", page))], cwd=tmp_path)
+    assert [opened(tmp_path / "backup").load(name).number for name in names] == [1, 1, 1]
 
 
 def test_a_folder_with_no_models_does_not_pass(tmp_path):

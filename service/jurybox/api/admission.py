@@ -1,8 +1,9 @@
 """How a request gets its share of a worker: a turn in a lane, and the memory that it may hold."""
 
 import asyncio
+import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 from fastapi import Request, Response
@@ -37,6 +38,15 @@ class Held:
                 "busy", "Other requests fill the memory for bodies and replies. Try again shortly."
             )
         self.record(size)
+
+    async def wait_to_reserve(self, size: int, seconds: float) -> None:
+        """As `reserve`, for a request that holds nothing yet and so can wait for room."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            with suppress(Problem):
+                return self.reserve(size)
+            await asyncio.sleep(0.05)
+        return self.reserve(size)
 
     def record(self, size: int) -> None:
         """Count so many bytes in all, which are in memory already."""

@@ -7,9 +7,13 @@ plain connection.
 """
 
 import asyncio
+import fcntl
 import resource
+import sys
 from collections import OrderedDict
+from contextlib import suppress
 from functools import cache
+from termios import TIOCOUTQ
 from typing import Any, ClassVar, Literal, override
 
 import httptools
@@ -207,9 +211,13 @@ class Protocol(HttpToolsProtocol):
         is_read = not (self.flow.read_paused or cycle.waiting_for_100_continue or self.pipeline)
         return "sending" if cycle.more_body and is_read else None
 
-    def _progress_now(self) -> tuple[int, ...]:
-        unsent = self._socket.get_write_buffer_size()
-        return self._parsed // _PROGRESS, unsent // _PROGRESS, self._sent
+    def _progress_now(self) -> tuple[object, ...]:
+        if unsent := self._socket.get_write_buffer_size():
+            # The system holds megabytes more, and those go first.
+            with suppress(OSError, ValueError):
+                queue = fcntl.ioctl(self._socket.get_extra_info("socket"), TIOCOUTQ, bytes(4))
+                unsent += int.from_bytes(queue, sys.byteorder)
+        return self._awaited(), self._parsed // _PROGRESS, unsent // _PROGRESS, self._sent
 
     def _has_stalled(self) -> bool:
         """Whether the client is waited for, and has got no further since this was last asked."""

@@ -25,7 +25,7 @@ from jurybox.registry.reader import Version
 
 _SHORT = 1 << 18  # bytes of JSON that the event loop may read itself
 _TINY = 1 << 13  # bytes; more rows are better answered while they are still in the cache
-_BRIEF = 0.005  # seconds of scoring that are not worth a thread
+_BRIEF = 0.015  # seconds of scoring, by an estimate that errs high, that are not worth a thread
 _LONGEST_TURN = 0.03  # seconds of one turn of the event loop, after which work goes to threads
 _FEW_WAITING = 16  # requests that keep their rows as they wait; the rest read them again
 _QUIET_TURNS = 2  # of the event loop, which a request takes from its socket to here

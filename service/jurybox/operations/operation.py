@@ -77,7 +77,8 @@ def perform(operation: Operation, payload: Payload, settings: Settings, reply: P
     query = operation.read(payload, settings)
     version = registry_of(settings).load(query.model, query.version)
     query.tables = _within_memory(query.tables, query, version.stored.model, settings)
-    with closing(ScratchFile(reply, settings.max_upload_space)) as file:
+    on_disk = payload.body.stat().st_size if isinstance(payload.body, Path) else 0
+    with closing(ScratchFile(reply, settings.max_upload_space, on_disk)) as file:
         return operation.answer(version, query, file.write)
 
 

@@ -90,6 +90,10 @@ def why_stopped(claim: Claim) -> Problem:
     return Problem("process_lost", "The server that was running the job stopped.")
 
 
+def _not_found(identifier: str) -> Problem:
+    return Problem("job_not_found", f"There is no job {quoted(identifier)}.")
+
+
 class JobRecords:
     """Reads and writes jobs' records, and the claims on how they end."""
 
@@ -130,7 +134,7 @@ class JobRecords:
     def get(self, identifier: str) -> Job:
         """The job's true state, even if its owner is gone or could not write it."""
         if not (found := self._true_states([identifier])):
-            raise Problem("job_not_found", f"There is no job {quoted(identifier)}.")
+            raise _not_found(identifier)
         return found[0]
 
     def recent(self, most: int = 100) -> list[Job]:
@@ -183,7 +187,8 @@ class JobRecords:
     def cancel(self, identifier: str) -> Job:
         """Claim that the job ends as cancelled, unless it is too late."""
         self._registry.require_writable()
-        job = self.get(identifier)
+        if (job := self._read(identifier)) is None:
+            raise _not_found(identifier)
         if job.state != "cancelled" and (
             job.is_finished or self.claim(job.id, "cancel") != "cancel"
         ):

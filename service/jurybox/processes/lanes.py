@@ -57,8 +57,15 @@ class Lane:
         else:
             await self._wait(seconds, unwanted)
         running = asyncio.wrap_future(self._threads.submit(self._perform, work, unwanted))
-        running.add_done_callback(self._give_turn)
-        return await asyncio.shield(running)  # The slot is taken until the thread has finished.
+        running.add_done_callback(self._finished)
+        await asyncio.wait(
+            [running]
+        )  # If this is cancelled, the work keeps its slot until it ends.
+        return running.result()
+
+    def _finished(self, work: asyncio.Future[Any]) -> None:
+        work.exception()  # Otherwise asyncio would log an error whose caller has gone.
+        self._give_turn()
 
     def _perform[Result](self, work: Callable[[], Result], unwanted: asyncio.Future[Any]) -> Result:
         return work()
@@ -96,7 +103,7 @@ class Lane:
                 self.waiting.remove(mine)
             raise
 
-    def _give_turn(self, _: object = None) -> None:
+    def _give_turn(self) -> None:
         if self.waiting:
             self._clock, _, turn = self.waiting.pop(0)
             turn.set_result(None)
@@ -147,6 +154,7 @@ class Lanes:
     transfers: Lane  # unpacking, writing and reading the pieces of large bodies and replies
     loads: Lane  # fetching a version that is not in memory
     reads: Lane  # lists, descriptions and pages
+    jobs: Lane  # reading jobs' states, which may wait to see if a silent job is alive
     changes: Lane  # promotions, rollbacks, deletions, and jobs that begin or are cancelled
 
     @classmethod
@@ -154,11 +162,12 @@ class Lanes:
         """The lanes, with no thread or process started yet."""
         return cls(
             light=Lane(2, 1024, settings),
-            heavy=ProcessLane(2, 64, settings),
-            plots=ProcessLane(1, 64, settings),
+            heavy=ProcessLane(2, 1024, settings),
+            plots=ProcessLane(1, 1024, settings),
             transfers=Lane(2, settings.max_connections, settings),
             loads=Lane(4, settings.max_connections, settings),
             reads=Lane(4, 1024, settings),
+            jobs=Lane(4, 1024, settings),
             changes=Lane(4, 1024, settings),
         )
 

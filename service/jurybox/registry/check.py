@@ -9,8 +9,17 @@ import orjson
 
 from jurybox.errors import Problem, quoted
 from jurybox.registry.format import NewVersion, Stored, from_bytes
-from jurybox.registry.history import Abandoned, Deleted, Entry, History, Line, Published, parsed
-from jurybox.registry.log import entry_numbers, jobs_with_files
+from jurybox.registry.history import (
+    Abandoned,
+    Deleted,
+    Entry,
+    History,
+    Line,
+    Published,
+    parsed,
+    record_of,
+)
+from jurybox.registry.log import entry_numbers, jobs_with_files, record_at
 from jurybox.registry.registry import Registry, now, published_entry
 from jurybox.registry.sequence import overlapped
 
@@ -51,7 +60,7 @@ class ModelCheck:
         self._unnamed = self._files - named - pending
 
     def _both_records(self, number: int) -> tuple[int, list[bytes | None]]:
-        return number, [self._store.get(key) for key in self._history.keys(number)]
+        return number, [record_at(self._store, key) for key in self._history.keys(number)]
 
     def findings(self) -> Iterator[Finding]:
         """All that is wrong with the log, and then with the files."""
@@ -60,7 +69,8 @@ class ModelCheck:
             yield Finding(f"{key} is far past the end of the log.", "Move it away.")
             return
         for number in range(1, self._length + 1):
-            if any(map(_is_from_a_newer_release, self._records.get(number, ()))):
+            records = () if number in self._entries else self._records.get(number, ())
+            if any(map(_is_from_a_newer_release, records)):
                 key = self._history.entry_key(number)
                 yield Finding(f"{key} is from a newer jurybox.", "Check it with that release.")
                 return
@@ -80,14 +90,16 @@ class ModelCheck:
         own, copy = self._records.get(number, (None, None))
         fault = f"{key} is {'missing' if own is None else 'damaged'}."
         if own and self._take(own):
-            if copy not in (None, own):
-                fault, remedy = f"{copy_key} is not like its entry.", "Copy the entry again."
+            if parsed(copy) not in (None, parsed(own)):
+                yield Finding(f"{key} and {copy_key} differ.", "Remove the one that is wrong.")
+            elif copy is not None and not parsed(copy):
+                fault, remedy = f"{copy_key} is damaged.", "Copy the entry again."
                 yield Finding(fault, remedy, partial(self._overwrite, own, copy_key))
         elif copy and self._take(copy):
             yield Finding(fault, "Restore it from its copy.", partial(self._overwrite, copy, key))
         else:
             entry, remedy = self._stand_in(number, before)
-            self._take(record := entry.model_dump_json().encode())
+            self._take(record := record_of(entry).encode())
             yield Finding(fault, remedy, partial(self._overwrite, record, copy_key, key))
 
     def _take(self, record: bytes) -> bool:
@@ -101,7 +113,11 @@ class ModelCheck:
         """A lost entry published a version if that alone explains a file and a free number."""
         version = before.last_version + 1
         is_taken = any(
-            at > number and isinstance(entry, Published) and entry.version <= version
+            at > number
+            and (
+                (isinstance(entry, Published) and entry.version <= version)
+                or (isinstance(entry, Deleted) and version in entry.versions)
+            )
             for at, entry in self._entries.items()
         )
         if self._length - len(self._entries) == len(self._unnamed) == 1 and not is_taken:
@@ -139,26 +155,28 @@ class ModelCheck:
             key = history.file_key(job)
             if history.has_dropped(job):
                 fault = f"{key} is left from a deleted version or a failed job."
-                yield Finding(fault, "Remove it.", partial(self._store.delete, key))
             elif job in self._unnamed or (job not in history.jobs and self._is_in_an_entry(job)):
-                remedy = f"Move it to {SET_ASIDE}/, from where `jurybox import` can publish it."
-                yield Finding(f"No entry names {key}.", remedy, partial(self._move_aside, key))
+                fault = f"No entry names {key}."
+            else:
+                continue
+            remedy = f"Move it to {SET_ASIDE}/, from where `jurybox import` can publish it."
+            yield Finding(fault, remedy, partial(self._move_aside, key))
 
     def _is_in_an_entry(self, job: str) -> bool:
         return any(getattr(entry, "job", None) == job for entry in self._entries.values())
 
     def _overwrite(self, record: bytes, *keys: str) -> None:
         for key in keys:
-            self._copy_aside(key)
+            self._keep_aside(key, record_at(self._store, key))
             self._store.put(key, record, vital=True)
 
     def _move_aside(self, key: str) -> None:
-        self._copy_aside(key)
+        self._keep_aside(key, self._store.get(key))
         self._store.delete(key)
 
-    def _copy_aside(self, key: str) -> None:
+    def _keep_aside(self, key: str, data: bytes | None) -> None:
         """Mending destroys nothing that a person might still want."""
-        if data := self._store.get(key):
+        if data:
             self._store.put(f"{SET_ASIDE}/{key}", data, vital=True)
 
 

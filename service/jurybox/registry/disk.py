@@ -103,7 +103,7 @@ class LocalStore(Store):
             os.scandir(self._prefix + folder) as entries,
         ):
             for entry in entries:
-                if entry.is_dir():
+                if not entry.name.endswith(".json") and entry.is_dir():
                     found |= self.files(f"{folder}/{entry.name}")
                 else:
                     found[f"{folder}/{entry.name}"] = _File(entry)

@@ -1,5 +1,6 @@
 """A model's log, and the versions and aliases that follow from it."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from jurybox.errors import Problem, listed, quoted
 
 DEFAULT_ALIAS = "production"
+_CHECKSUM = ',"crc32":'
 _JobId = Annotated[str, Field(pattern=r"^[0-9a-f-]{1,64}$")]  # It also names the job's file.
 
 
@@ -55,10 +57,20 @@ Entry = Published | AliasMoved | Deleted | Abandoned
 _ENTRY = TypeAdapter[Entry](Annotated[Entry, Field(discriminator="event")])
 
 
+def record_of(entry: Entry) -> str:
+    """The entry's text. Its last item is a checksum of all that comes before that item."""
+    start = entry.model_dump_json().removesuffix("}")
+    return f'{start}{_CHECKSUM}"{zlib.crc32(start.encode()):08x}"}}'
+
+
 def parsed(record: bytes | str | None) -> Entry | None:
-    """The entry; None if it is damaged."""
+    """The entry; None if it is damaged. Those of 0.1.0 have no checksum."""
+    data = record.encode() if isinstance(record, str) else record or b""
+    start, found, end = data.rpartition(_CHECKSUM.encode())
+    if found and not end.startswith(b'"%08x"' % zlib.crc32(start)):
+        return None
     try:
-        return _ENTRY.validate_json(record or b"")
+        return _ENTRY.validate_json(data)
     except ValidationError:
         return None
 

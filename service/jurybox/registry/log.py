@@ -4,16 +4,19 @@ Each entry is stored twice. The copy stands in for an entry that is lost or dama
 there was one even if it was the last. Registries of 0.1.0 have no copies.
 """
 
+import errno
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from jurybox.errors import Problem
 from jurybox.registry.history import History, Line, damaged_entry, parsed
 from jurybox.registry.sequence import overlapped
 from jurybox.registry.store import Store
 
 _ENTRY_KEY = re.compile(r"[^/]+/log(?:-copy)?/([0-9]{8})\.json")
 _FILE_KEY = re.compile(r"[^/]+/([0-9a-f-]{1,64})\.joblib")
+_UNREADABLE = (errno.EIO, errno.ELOOP, errno.EBADMSG)
 
 
 def entry_numbers(keys: Iterable[str]) -> set[int]:
@@ -24,6 +27,16 @@ def entry_numbers(keys: Iterable[str]) -> set[int]:
 def jobs_with_files(keys: Iterable[str]) -> frozenset[str]:
     """The jobs whose files are among a model's keys."""
     return frozenset(found[1] for key in keys if (found := _FILE_KEY.fullmatch(key)))
+
+
+def record_at(store: Store, key: str) -> bytes | None:
+    """An entry or its copy. One that a disk fails to read is empty, as a damaged one may be."""
+    try:
+        return store.get(key)
+    except Problem as problem:
+        if getattr(problem.__cause__, "errno", None) in _UNREADABLE:
+            return b""
+        raise
 
 
 def read_log(store: Store, known: History) -> History:
@@ -47,7 +60,7 @@ def read_log(store: Store, known: History) -> History:
     def read(number: int) -> Line:
         for key in known.keys(number):
             tag = tag_of(key)  # This comes first, so that a change in between shows next time.
-            if (record := store.get(key)) and parsed(record):
+            if (record := record_at(store, key)) and parsed(record):
                 return Line(tag if key == known.entry_key(number) else "", record.decode())
         fault = "is damaged, or from a newer jurybox" if number in numbers else "is missing"
         raise damaged_entry(known.entry_key(number), fault)

@@ -23,6 +23,7 @@ from jurybox.registry.history import (
     Line,
     Published,
     damaged_entry,
+    record_of,
 )
 from jurybox.registry.mirror import Mirror
 from jurybox.registry.reader import Reader, Version
@@ -216,7 +217,7 @@ class Registry(Reader):
         self.require_writable()
         history = self.refresh(name)
         while entry := decide(before := history):
-            (key, copy_key), record = before.keys(before.length + 1), entry.model_dump_json()
+            (key, copy_key), record = before.keys(before.length + 1), record_of(entry)
             if not self.store.create(key, record.encode(), vital=not isinstance(entry, Published)):
                 if (history := self.refresh(name)).lines == before.lines:
                     raise damaged_entry(key, "exists, but cannot be read")

@@ -42,7 +42,7 @@ class S3Store(Store):
                 f"A registry on S3 needs {' and '.join(_KEYS)}. To use the role of this instance "
                 f"or pod instead, set {variable('instance_credentials')}=true.",
             )
-        self._url, self._silent_at = url, -inf
+        self._url, self._silent_at, self._waiters = url, -inf, threading.Semaphore(3)
         self._asking, self._lock = threading.Thread(), threading.Lock()
         try:
             self._bucket = self._client(_TIMEOUT)
@@ -120,7 +120,11 @@ class S3Store(Store):
                 if not self._asking.is_alive():
                     self._asking = threading.Thread(target=self._ask_if_back, daemon=True)
                     self._asking.start()
-            self._asking.join(0.1)
+                asking = self._asking
+            # A few callers wait a moment for the answer. A crowd would use up the threads.
+            if self._waiters.acquire(blocking=False):
+                asking.join(0.1)
+                self._waiters.release()
             if self._is_down():
                 raise _unavailable(_SILENT)
         try:

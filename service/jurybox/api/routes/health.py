@@ -4,11 +4,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from jurybox.api.access import Role, allow
-from jurybox.api.admission import read
+from jurybox.api.admission import compute
 from jurybox.api.openapi import documented
 from jurybox.api.schemas import Status
 from jurybox.api.state import service_of
 from jurybox.errors import Problem
+from jurybox.model import Cost
 
 router = APIRouter(tags=["operations"])
 
@@ -35,4 +36,6 @@ async def metrics(request: Request) -> Response:
     """Prometheus metrics, summed over the server's workers."""
     media_type = "text/plain; version=0.0.4; charset=utf-8"
     (counters := service_of(request).counters).save()
-    return Response(await read(request, counters.exposition), media_type=media_type)
+    return Response(
+        await compute(request, Cost(0.005, 0), counters.exposition), media_type=media_type
+    )

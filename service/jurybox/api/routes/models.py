@@ -127,5 +127,6 @@ async def download_model(request: Request, model: Name, which: Which) -> Respons
         return Response(data, 200, name, "application/octet-stream")
 
     size = (await load(request, model, which.version)).size
-    held_by(request).reserve(4 * size)  # Checking the file makes copies of it.
+    patience = service_of(request).settings.max_wait_seconds
+    await held_by(request).wait_to_reserve(4 * size, patience)  # Checking the file copies it.
     return await read(request, reply)

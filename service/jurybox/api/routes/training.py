@@ -65,7 +65,8 @@ async def train(request: Request) -> Response:
 @allow(Role.ADMIN)
 async def list_jobs(request: Request) -> Response:
     """The latest 100 jobs, newest first."""
-    jobs = await read(request, service_of(request).jobs.records.recent)
+    service = service_of(request)
+    jobs = await run_in(service.lanes.jobs, request, service.jobs.records.recent)
     return json_reply({"jobs": [job.model_dump() for job in jobs]})
 
 
@@ -74,9 +75,10 @@ async def list_jobs(request: Request) -> Response:
 async def get_job(request: Request, id: str) -> Response:
     """A job's state and progress, with its `result` or its `error`."""
     service = service_of(request)
+    job = await run_in(service.lanes.jobs, request, service.jobs.records.get, id)
 
     def reply() -> Response:
-        job, result = service.jobs.records.get(id), None
+        result = None
         with suppress(Problem):
             # The version may be gone, and after a restore its number may be another job's.
             if job.version and service.registry.load(job.model, job.version).entry.job == job.id:
