@@ -110,8 +110,8 @@ def test_polling_costs_the_same_for_many_models(writer, replica, follower, remot
     remote.requests.clear()
     for _ in range(2 * POLLS_PER_RECHECK):
         follower.poll()
-    # Each recheck lists one model's folder, and reads the feed's last change again.
-    assert len(remote.requests) == 2 * (POLLS_PER_RECHECK + 2)
+    # Each recheck reads one log's end and what may follow it, and the feed's last change.
+    assert len(remote.requests) == 2 * (POLLS_PER_RECHECK + 3)
 
 
 def test_a_model_that_is_not_served_here_is_not_fetched(writer, follower, remote):

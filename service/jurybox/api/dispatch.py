@@ -26,6 +26,8 @@ from jurybox.registry.reader import Version
 _SHORT = 1 << 18  # bytes of JSON that the event loop may read itself
 _TINY = 1 << 13  # bytes; more rows are better answered while they are still in the cache
 _BRIEF = 0.015  # seconds of scoring, by an estimate that errs high, that are not worth a thread
+_TRIVIAL = 0.0002  # seconds of scoring that cost less than handing them to a thread would
+_A_MEMBER = 5e-6  # seconds to call each member of a model, however few the rows
 _LONGEST_TURN = 0.03  # seconds of one turn of the event loop, after which work goes to threads
 _FEW_WAITING = 16  # requests that keep their rows as they wait; the rest read them again
 _QUIET_TURNS = 2  # of the event loop, which a request takes from its socket to here
@@ -70,8 +72,9 @@ class _Scoring:
             rows, query.tables = 0, list(query.tables)
             for table in query.tables:
                 rows += table.height
-            cost = query.row_cost(self.version.stored.model)
-            self.seconds, self.memory = rows * cost.seconds, rows * cost.memory
+            cost = query.row_cost(model := self.version.stored.model)
+            self.seconds = rows * cost.seconds + _A_MEMBER * len(model.members)
+            self.memory = rows * cost.memory
 
     def score_within(self, seconds: float) -> bool:
         """Score the rows, if the version is loaded and they take no longer."""
@@ -179,21 +182,18 @@ def _run_group_if_quiet(loop: asyncio.AbstractEventLoop, sizes: list[int]) -> No
     if sizes.count(sizes[-1]) <= _QUIET_TURNS and len(sizes) <= _MOST_TURNS:
         loop.call_soon(_run_group_if_quiet, loop, sizes)
         return
-    late = perf_counter() + _LONGEST_TURN
-    runs = [_in_steps(*each, late) for each in _group if not each[0].cancelled()]
+    runs = [_in_steps(future, scoring) for future, scoring in _group if not future.cancelled()]
     _group.clear()
     for _ in zip_longest(*runs):  # Each takes its first step, then each its second, and so on.
         pass
 
 
-def _in_steps(
-    future: asyncio.Future[Reply | None], scoring: _Scoring, late: float
-) -> Iterator[None]:
+def _in_steps(future: asyncio.Future[Reply | None], scoring: _Scoring) -> Iterator[None]:
     try:
         scoring.read()
         yield
-        # Once the turn is long, only what costs less than a thread does is done here.
-        is_scored = scoring.score_within(_BRIEF if perf_counter() < late else _BRIEF / 100)
+        has_time = scoring.seconds < _TRIVIAL or _has_time_this_turn()
+        is_scored = has_time and scoring.score_within(_BRIEF)
         yield
         future.set_result(scoring.reply() if is_scored else None)
     except BaseException as error:  # A panic in polars is no Exception.

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from jurybox.errors import Problem
 from jurybox.registry.feed import Feed
+from jurybox.registry.history import History
 from jurybox.registry.mirror import Mirror
 from jurybox.registry.sequence import overlapped
 from jurybox.registry.store import Store
@@ -36,7 +37,8 @@ class Follower:
         """Catch up once."""
         self._polls += 1
         if self._polls % POLLS_PER_RECHECK == 0 and (names := self._mirror.followed()):
-            self._due.add(names[self._polls // POLLS_PER_RECHECK % len(names)])
+            if self._may_have_changed(name := names[self._polls // POLLS_PER_RECHECK % len(names)]):
+                self._due.add(name)
             if self._position and self._feed.change(self._position) != self._last_change:
                 self._position = None  # The bucket was restored from a backup.
         if self._position is None:
@@ -50,6 +52,13 @@ class Follower:
         for problem in list(overlapped(self._store, self._catch_up, list(self._due))):
             if problem:
                 raise problem
+
+    def _may_have_changed(self, name: str) -> bool:
+        """Whether the log no longer ends as the mirror's does. A listing would cost far more."""
+        lines, key_of = self._mirror.lines(name) or (), History(name).entry_key
+        if lines and self._store.get(key_of(len(lines))) != lines[-1].record.encode():
+            return True
+        return self._store.exists(key_of(len(lines) + 1))
 
     def _catch_up(self, name: str) -> Problem | None:
         """A failure is returned, so that one model cannot hold the others up."""
