@@ -52,6 +52,8 @@ class Scratch:
             raise Problem(
                 "not_ready", "Another user has replaced the server's folder in TMPDIR. Restart it."
             )
+        if found.st_mode & 0o077:  # A write that raced with a cleaning has made it again.
+            self.root.chmod(0o700)
         (self.root / name).mkdir(exist_ok=True)
         return self.root / name
 

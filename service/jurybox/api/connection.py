@@ -8,21 +8,18 @@ plain connection.
 
 import asyncio
 import fcntl
-import resource
 import sys
-from collections import OrderedDict
 from contextlib import suppress
-from functools import cache
 from termios import TIOCOUTQ
-from typing import Any, ClassVar, Literal, override
+from typing import Any, override
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from jurybox.api.admission import Held
+from jurybox.api.open_connections import Awaited, StallWatch
 from jurybox.api.problems import problem_response
 from jurybox.errors import Problem
-from jurybox.settings import Settings
 
 MOST_HEAD = 128 << 10  # bytes of the URL and the headers
 MOST_HEADERS = 500
@@ -30,8 +27,6 @@ MOST_PIPELINED = 256  # requests that are sent before the first has been answere
 _PROGRESS = 4096  # bytes that a client must send or take, in each `max_stall_seconds`
 _SLICE = 4096  # bytes
 _UNREAD = 1 << 16  # bytes of a body that may wait for the application
-_LOOKS = 10  # at each connection, in that time
-_OWN_DESCRIPTORS = 128  # that a worker needs besides those of its requests
 
 
 class _Joining:
@@ -53,25 +48,13 @@ class _Joining:
 
 
 class _NoTimers:
-    """An event loop on which uvicorn sets no timer for each request. One timer watches them all."""
+    """An event loop on which uvicorn sets no timer for each request. `StallWatch` does that job."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.create_task = loop.create_task
 
     def call_later(self, seconds: float, action: object) -> None:
         pass
-
-
-@cache
-def _most_connections(wanted: int) -> int:
-    """Each may need a second descriptor, for its body or its reply."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    needed = 2 * wanted + _OWN_DESCRIPTORS
-    if soft != resource.RLIM_INFINITY and soft < needed:
-        soft = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-        return max(1, (soft - _OWN_DESCRIPTORS) // 2)
-    return wanted
 
 
 class Protocol(HttpToolsProtocol):
@@ -81,48 +64,39 @@ class Protocol(HttpToolsProtocol):
     __slots__ = (
         "_event_loop",
         "_is_refused",
-        "_longest_stall",
         "_parsed",
-        "_progress",
         "_received",
         "_sent",
         "_socket",
-        "_stalled",
-        "_timer",
         "_unsent",
+        "_watch",
     )
     transport: Any
     loop: Any
-    _open: ClassVar[OrderedDict[Protocol, None]] = OrderedDict()  # the longest silent first
 
     @override
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._socket, self._event_loop = transport, self.loop
         self.transport, self.loop = _Joining(transport), _NoTimers(self.loop)
-        settings: Settings = self.app_state["settings"]
-        self._longest_stall, self._unsent = settings.max_stall_seconds, Held()
+        self._unsent = Held()
         # These count the bytes received: in all, and at the last piece of a body or reply.
         self._received = self._parsed = 0
         self._sent = 0  # This counts the replies, and the pieces of long ones.
         self._is_refused = False
-        self._progress, self._stalled = self._progress_now(), 0.0
-        self._timer = self._event_loop.call_later(self._longest_stall / _LOOKS, self._watch)
-        if len(self._open) >= _most_connections(settings.max_connections) and not self._make_room():
+        self._watch = StallWatch(self, self.app_state["settings"])
+        if not self._watch.has_room:
             detail = (
                 "The server has all the connections that it can take (JURYBOX_MAX_CONNECTIONS)."
             )
             self._refuse(Problem("overloaded", detail))
             transport.close()
-        else:
-            self._open[self] = None
 
     @override
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._timer.cancel()
+        self._watch.end()
         self._unsent.release()
-        self._open.pop(self, None)
 
     @override
     def data_received(self, data: bytes | memoryview) -> None:
@@ -199,7 +173,7 @@ class Protocol(HttpToolsProtocol):
         self._unsent.release()
         self._sent += 1
 
-    def _awaited(self) -> Literal["taking", "sending", "next request"] | None:
+    def awaited(self) -> Awaited:
         """What the client is waited for to do; None while it is the server's turn."""
         cycle = self.cycle
         if self._socket.get_write_buffer_size() or self._is_refused:
@@ -211,47 +185,19 @@ class Protocol(HttpToolsProtocol):
         is_read = not (self.flow.read_paused or cycle.waiting_for_100_continue or self.pipeline)
         return "sending" if cycle.more_body and is_read else None
 
-    def _progress_now(self) -> tuple[object, ...]:
+    def progress(self) -> object:
+        """A value that changes whenever the client has got noticeably further."""
         if unsent := self._socket.get_write_buffer_size():
             # The system holds megabytes more, and those go first.
             with suppress(OSError, ValueError):
                 queue = fcntl.ioctl(self._socket.get_extra_info("socket"), TIOCOUTQ, bytes(4))
                 unsent += int.from_bytes(queue, sys.byteorder)
-        return self._awaited(), self._parsed // _PROGRESS, unsent // _PROGRESS, self._sent
+        return self.awaited(), self._parsed // _PROGRESS, unsent // _PROGRESS, self._sent
 
-    def _has_stalled(self) -> bool:
-        """Whether the client is waited for, and has got no further since this was last asked."""
-        before, self._progress = self._progress, self._progress_now()
-        if self._awaited() and self._progress == before:
-            return True
-        self._stalled = 0.0
-        if self in self._open:
-            self._open.move_to_end(self)
-        return False
-
-    def _watch(self) -> None:
-        self._timer = self._event_loop.call_later(self._longest_stall / _LOOKS, self._watch)
-        if self._has_stalled():
-            self._stalled += self._longest_stall / _LOOKS
-            is_idle = self._awaited() == "next request"
-            if self._stalled >= (self.timeout_keep_alive if is_idle else self._longest_stall):
-                self._drop(
-                    f"The request got no further in {self._longest_stall} seconds "
-                    "(JURYBOX_MAX_STALL_SECONDS)."
-                )
-
-    def _make_room(self) -> bool:
-        """Drop the connection that has longest kept the server waiting, if there is one."""
-        for _ in range(2 * len(self._open)):
-            if (oldest := next(iter(self._open)))._has_stalled():  # noqa: SLF001
-                oldest._drop("The request was too slow for a full server.")  # noqa: SLF001
-                return True
-        return False
-
-    def _drop(self, reason: str) -> None:
-        if self._awaited() == "sending" and self._received:
+    def drop(self, reason: str) -> None:
+        """Close at once, and give the reason if a request was being sent."""
+        if self.awaited() == "sending" and self._received:
             self._refuse(Problem("request_timeout", reason))
-        self._open.pop(self, None)
         self._socket.abort()
 
     def _refuse(self, problem: Problem) -> None:
