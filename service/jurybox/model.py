@@ -117,8 +117,9 @@ class Model(Plain):
         ]
 
     def warm(self) -> None:
-        """Build the indexes that scoring uses, so that no request waits for them."""
+        """Build the indexes and the estimate of cost, so that no request waits for them."""
         self.score(self.inputs.reference[None])
+        _ = self.row_cost
 
     def score(self, matrix: Floats) -> Scores:
         """Score a matrix from `Schema.encode`."""

@@ -109,9 +109,10 @@ def _unlikely(place: str) -> str:
 
 def read_numbers(table: Table, positions: Sequence[int], features: Sequence[Feature]) -> Floats:
     """A new matrix of these columns: NaN where missing, and infinite where unreadable."""
+    by_position = dict(zip(positions, features, strict=True))
     if isinstance(table, FrameTable):
-        return _of_file(table, dict(zip(positions, features, strict=True)))
-    return _of_request(table, dict(zip(positions, features, strict=True)))
+        return _of_file(table, by_position)
+    return _of_request(table, by_position)
 
 
 def _of_request(table: Table, features: Mapping[int, Feature]) -> Floats:
@@ -141,7 +142,8 @@ def _of_request(table: Table, features: Mapping[int, Feature]) -> Floats:
         notices += warned
         return value
 
-    known = {cell: texts.value(cell, given, _is_strict(table), True) for cell in texts.readings}
+    is_strict = _is_strict(table)
+    known = {cell: texts.value(cell, given, is_strict, True) for cell in texts.readings}
     matrix = np.empty((table.height, len(columns)))
     for at, (position, cells) in enumerate(columns.items()):
         notices: list[Notice] = []

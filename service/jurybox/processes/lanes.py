@@ -58,9 +58,8 @@ class Lane:
             await self._wait(seconds, unwanted)
         running = asyncio.wrap_future(self._threads.submit(self._perform, work, unwanted))
         running.add_done_callback(self._finished)
-        await asyncio.wait(
-            [running]
-        )  # If this is cancelled, the work keeps its slot until it ends.
+        # If this is cancelled, the work keeps its slot until it ends.
+        await asyncio.wait([running])
         return running.result()
 
     def _finished(self, work: asyncio.Future[Any]) -> None:

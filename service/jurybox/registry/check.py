@@ -42,11 +42,11 @@ class ModelCheck:
     def __init__(
         self, registry: Registry, name: str, summarise: Callable[[Stored, bytes], NewVersion]
     ) -> None:
-        self._registry, self._store, self._summarise = registry, registry.store, summarise
+        self._store, self._summarise = registry.store, summarise
         self._history = History(name)
         # In this order, a file that is being published shows as pending or else in the log.
-        self._files = jobs_with_files(self._store.files(name))
-        pending = {each.job for each in registry.pending()}
+        files = jobs_with_files(self._store.files(name))
+        self._files = files - {each.job for each in registry.pending()}
         numbers = entry_numbers(self._store.files(name))
         self._length = max(numbers, default=0)
         self._missing = self._length - len(numbers)
@@ -57,7 +57,7 @@ class ModelCheck:
             if (entry := next(filter(None, map(parsed, pair)), None))
         }
         named = {e.job for e in self._entries.values() if isinstance(e, Published | Abandoned)}
-        self._unnamed = self._files - named - pending
+        self._unnamed = self._files - named
 
     def _both_records(self, number: int) -> tuple[int, list[bytes | None]]:
         return number, [record_at(self._store, key) for key in self._history.keys(number)]
@@ -150,20 +150,16 @@ class ModelCheck:
 
     def _check_other_files(self) -> Iterator[Finding]:
         history = self._history
-        pending = {each.job for each in self._registry.pending()}
-        for job in sorted(self._files - pending):
+        for job in sorted(self._files):
             key = history.file_key(job)
             if history.has_dropped(job):
                 fault = f"{key} is left from a deleted version or a failed job."
-            elif job in self._unnamed or (job not in history.jobs and self._is_in_an_entry(job)):
+            elif job not in history.jobs:
                 fault = f"No entry names {key}."
             else:
                 continue
             remedy = f"Move it to {SET_ASIDE}/, from where `jurybox import` can publish it."
             yield Finding(fault, remedy, partial(self._move_aside, key))
-
-    def _is_in_an_entry(self, job: str) -> bool:
-        return any(getattr(entry, "job", None) == job for entry in self._entries.values())
 
     def _overwrite(self, record: bytes, *keys: str) -> None:
         for key in keys:

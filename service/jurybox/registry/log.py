@@ -58,12 +58,13 @@ def read_log(store: Store, known: History) -> History:
         return bool(line.tag) and line.tag == tag_of(known.entry_key(number))
 
     def read(number: int) -> Line:
-        for key in known.keys(number):
-            tag = tag_of(key)  # This comes first, so that a change in between shows next time.
+        own, copy = known.keys(number)
+        # The tag is taken first, so that a change in between shows next time.
+        for key, tag in ((own, tag_of(own)), (copy, "")):
             if (record := record_at(store, key)) and parsed(record):
-                return Line(tag if key == known.entry_key(number) else "", record.decode())
+                return Line(tag, record.decode())
         fault = "is damaged, or from a newer jurybox" if number in numbers else "is missing"
-        raise damaged_entry(known.entry_key(number), fault)
+        raise damaged_entry(own, fault)
 
     lines = {at: line for at, line in enumerate(known.lines[:length], 1) if is_unchanged(at, line)}
     changed = [number for number in range(1, length + 1) if number not in lines]

@@ -39,6 +39,10 @@ class Version:
         return self.entry.version
 
 
+def _opened(name: str, entry: Published, data: bytes) -> Stored:
+    return from_bytes(data, f"Version {entry.version} of {quoted(name)}")
+
+
 class Reader:
     """All that reads a registry. Its methods may be called from any thread."""
 
@@ -91,13 +95,15 @@ class Reader:
         return self.load(name, version)
 
     def file(self, name: str, version: int | str | None) -> tuple[Published, bytes]:
-        """A version's log entry and its file, as the store has them now."""
-        history = self.refresh(name)
+        """A version's log entry and its file, as the store has them now. The file must load."""
+        return self._checked_file(self.refresh(name), version)
+
+    def _checked_file(self, history: History, version: int | str | None) -> tuple[Published, bytes]:
         entry = history.resolve(version)
-        data = self.store.get(history.file_key(entry.job))
-        if data is None:
-            self._require_deleted(name, entry)
-            return self.file(name, version)
+        if (data := self.store.get(history.file_key(entry.job))) is None:
+            self._require_deleted(history.name, entry)
+            return self.file(history.name, version)
+        _opened(history.name, entry, data)
         return entry, data
 
     def names(self) -> list[str]:
@@ -212,7 +218,7 @@ class Reader:
                 copy = mirror.get(key) if mirror else None
                 if (data := copy or self.store.get(key)) is None:
                     return None
-                stored = from_bytes(data, f"Version {entry.version} of {quoted(name)}")
+                stored = _opened(name, entry, data)
                 stored.model.warm()
                 if mirror and not copy:
                     mirror.put(key, data)

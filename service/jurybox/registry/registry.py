@@ -13,7 +13,7 @@ from jurybox.errors import Problem, listed, quoted
 from jurybox.registry.disk import LocalStore
 from jurybox.registry.feed import Feed
 from jurybox.registry.follower import Follower
-from jurybox.registry.format import NewVersion, from_bytes
+from jurybox.registry.format import NewVersion
 from jurybox.registry.history import (
     Abandoned,
     AliasMoved,
@@ -157,10 +157,7 @@ class Registry(Reader):
 
         def decide(history: History) -> Entry:
             if (entry := history.resolve(version)) not in checked:
-                data = self.store.get(history.file_key(entry.job))
-                # `file` says why there is none.
-                data = self.file(name, entry.version)[1] if data is None else data
-                from_bytes(data, f"Version {entry.version} of {quoted(name)}")
+                self._checked_file(history, entry.version)
             checked.append(entry)
             return AliasMoved(time=now(), alias=alias, version=entry.version)
 
