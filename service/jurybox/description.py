@@ -25,7 +25,10 @@ class FeatureSummary(TypedDict):
 
 
 class Fit(TypedDict):
-    """How a logistic fit went: `loss[i]` is the objective at `theta[i]`, after `steps[i]` steps."""
+    """How a logistic fit went: `loss[i]` is the objective at `theta[i]`, after `steps[i]` steps.
+
+    Where there are `groups`, the standard errors allow for each group's rows being alike.
+    """
 
     solver: str
     converged: bool
@@ -33,6 +36,10 @@ class Fit(TypedDict):
     steps: list[int]
     loss: list[float]
     theta: NotRequired[list[Theta]]
+    deviance: NotRequired[float]
+    null_deviance: NotRequired[float]
+    aic: NotRequired[float]
+    groups: NotRequired[int]
 
 
 Coefficient = TypedDict(
@@ -53,10 +60,19 @@ Coefficient = TypedDict(
 )
 
 
+class Interval(TypedDict):
+    """Where a metric lies on new rows, with 95% confidence."""
+
+    low: Number
+    high: Number
+
+
 class Spread(TypedDict):
-    """A metric in each fold, with its mean and population standard deviation."""
+    """A metric in each fold, with its mean, 95% interval and population standard deviation."""
 
     mean: Number
+    low: NotRequired[Number]
+    high: NotRequired[Number]
     std: Number
     folds: list[Number]
 
@@ -80,10 +96,10 @@ class CalibrationBin(TypedDict):
 
 
 class Curves(TypedDict):
-    """`confusion[i][j]` counts the rows of class i that were predicted as class j."""
+    """`confusion[i][j]` is the rows, or the weight, of class i that were predicted as class j."""
 
     roc: list[RocCurve]
-    confusion: list[list[int]]
+    confusion: list[list[int | float]]
     calibration: list[CalibrationBin]
 
 
@@ -92,6 +108,7 @@ class Assessment(Curves):
 
     rows: int
     metrics: dict[str, Number]
+    intervals: NotRequired[dict[str, Interval]]
     baseline: dict[str, Number]
     members: NotRequired[dict[str, dict[str, Number]]]
 
@@ -104,16 +121,25 @@ class Mistakes(TypedDict):
     correlation: Number
 
 
+class SplitSummary(TypedDict):
+    """How the rows were parted into those that were fitted and those that were scored, and why."""
+
+    kind: Literal["shuffled", "grouped", "time"]
+    columns: list[str]
+    reason: str
+
+
 class Evaluation(TypedDict, total=False):
-    """Cross-validated scores, with curves over all folds' predictions, and the held-out test."""
+    """Cross-validated scores, with curves over all the folds, and the held-out test."""
 
     folds: int
+    split: SplitSummary
     group: str
     metrics: dict[str, Spread]
     baseline: dict[str, Spread]
     members: dict[str, dict[str, Spread]]
     roc: list[RocCurve]
-    confusion: list[list[int]]
+    confusion: list[list[int | float]]
     calibration: list[CalibrationBin]
     mistakes: Mistakes
     test: Assessment

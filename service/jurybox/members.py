@@ -31,6 +31,8 @@ ClassWeight = Annotated[
     Literal["balanced"] | dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]] | None,
     Field(description='"balanced", or a weight for each label that should not weigh 1.'),
 ]
+Strength = Annotated[float, Field(ge=1e-30, le=1e30)]
+Missing = Literal["indicator", "median", "drop"]
 
 
 class MemberOptions(Options):
@@ -56,6 +58,11 @@ class MemberOptions(Options):
         """The option along which fits may start from each other's solution, if there is one."""
         return None
 
+    @property
+    def gaps(self) -> Missing:
+        """What a fit does about missing values."""
+        return "median"
+
 
 class Logistic(MemberOptions):
     """Logistic regression, for two classes or multinomial."""
@@ -65,7 +72,8 @@ class Logistic(MemberOptions):
         Literal["l2", "l1", "elasticnet", "none"] | None,
         BeforeValidator(lambda penalty: "none" if penalty is None else penalty),
     ] = "l2"
-    C: float = Field(1.0, ge=1e-30, le=1e30, description="The inverse of the penalty's strength.")
+    C: Strength | None = Field(None, description="The inverse of the penalty's strength; 1.")
+    alpha: Strength | None = Field(None, description="In place of C: 1 / C.")
     l1_ratio: float | None = Field(None, ge=0, le=1, description="For elasticnet: the L1 share.")
     solver: Literal["auto", "newton", "gradient_descent", "lbfgs", "liblinear", "saga"] = "auto"
     tol: float | None = Field(None, ge=0, description="By default, tight enough for the optimum.")
@@ -78,6 +86,12 @@ class Logistic(MemberOptions):
     )
     class_weight: ClassWeight = None
     standardize: bool = Field(True, description="Scale number columns before the penalty applies.")
+    missing: Missing | None = Field(
+        None, description="For gaps. By default drop without a penalty, and otherwise indicator."
+    )
+    reference: dict[str, str | bool | int | float] = Field(
+        {}, description="For a category, the level that its others are compared with."
+    )
 
     @property
     @override
@@ -85,7 +99,19 @@ class Logistic(MemberOptions):
         # Only a fit that ends at one optimum wherever it starts can learn nothing from its start.
         chosen = (self.initial_theta, self.max_iter, self.tol, self.learning_rate)
         is_plain = all(value is None for value in chosen) and self.penalty == "l2"
-        return "C" if is_plain and self.solver in ("auto", "newton") else None
+        if not is_plain or self.solver not in ("auto", "newton"):
+            return None
+        return "C" if self.alpha is None else "alpha"
+
+    @property
+    @override
+    def gaps(self) -> Missing:
+        return self.missing or ("drop" if self.penalty == "none" else "indicator")
+
+    @property
+    def strength(self) -> float:
+        """What the penalty is multiplied by."""
+        return 0.0 if self.penalty == "none" else self.alpha or 1 / (self.C or 1)
 
     @property
     def l1_share(self) -> float:
@@ -94,7 +120,8 @@ class Logistic(MemberOptions):
         return {"l1": 1.0, "elasticnet": mixed}.get(str(self.penalty), 0.0)
 
     @model_validator(mode="after")
-    def _solver_fits_options(self) -> Self:
+    def _options_agree(self) -> Self:
+        require(self.C is None or self.alpha is None, "give C or alpha, not both")
         require(
             self.l1_ratio is None or self.penalty == "elasticnet",
             "l1_ratio needs the penalty 'elasticnet'",
@@ -155,14 +182,15 @@ class Knn(MemberOptions):
 class MemberType:
     """One type of member.
 
-    `transforms` learns from the training rows what the learner needs done to the matrix.
+    `transforms` learns from the training rows what the learner needs done to the matrix, and is
+    told whether a gap in a number should have a term of its own.
     `learner` imports the learner only when it is called, since serving must not load scikit-learn.
     """
 
     title: str
     options: type[MemberOptions]
     scorer: type[Scorer]
-    transforms: Callable[[Schema, Floats, Ints], list[Transform]]
+    transforms: Callable[[Schema, Floats, Ints, bool], list[Transform]]
     learner: Callable[[], Learner]
 
 

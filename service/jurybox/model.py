@@ -42,6 +42,8 @@ class Model(Plain):
     rule: Rule | None = None
     positive: Literal[0, 1] = 1  # of two classes, the one that `threshold` speaks of
     threshold: float | None = Field(None, ge=0, le=1)
+    # The one that explanations speak of. It is `positive`, except in a version of format 1.
+    explained: Literal[0, 1] = 1
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -140,4 +142,6 @@ class Model(Plain):
         rows = transformed(member.transforms, np.vstack([self.inputs.reference, matrix]))
         found, parts = member.scorer.explain(rows[1:], rows[0]), np.zeros(matrix.shape)
         np.add.at(parts.T, self.layout(member).sources, found.parts.T)
+        if len(self.classes) == 2 and not self.explained:
+            return Contributions(found.rival, found.own, 0.0 - found.baseline, 0.0 - parts)
         return found._replace(parts=parts)

@@ -121,11 +121,22 @@ Metric = Literal[
 ]
 
 
+def _as_names(names: Any) -> Any:
+    names = [names] if isinstance(names, str) else names
+    return [name for name in names if name != ""] if isinstance(names, list) else names
+
+
+ColumnNames = Annotated[
+    list[str], BeforeValidator(_as_names, json_schema_input_type=list[str] | str)
+]
+
+
 class Labelled(Reading):
     """The options of a request whose rows have labels."""
 
     y: SkipValidation[list[Label | None] | None] = Field(None, description="A label for each row.")
     target: str | None = Field(None, description="The column that holds the labels.")
+    sample_weight: list[Weight] | str | None = Field(None, description="A list, or a column.")
 
     @model_validator(mode="after")
     def _one_source_of_labels(self) -> Self:
@@ -141,18 +152,23 @@ class TrainOptions(Labelled):
     features: list[str] | None = Field(None, min_length=1, description="Use only these columns.")
     ignore: list[str] = Field([], description="Leave these columns out.")
     categorical: list[str] = Field([], description="Treat these as categories, exactly as written.")
-    sample_weight: list[Weight] | str | None = Field(None, description="A list, or a column.")
     estimator: GivenEstimator = Field(default_factory=Logistic)
     like: VersionName | None = Field(
         None, description="A version whose options and column kinds become the defaults."
     )
-    cv: int = Field(5, ge=0, le=10**6, description="Stratified folds; 0 for none.")
+    cv: int = Field(5, ge=0, le=10**6, description="The number of folds; 0 for none.")
     shuffle: bool = True
     seed: Seed = 0
-    group: str | None = Field(None, description="A column whose equal values stay in one fold.")
+    group: ColumnNames | None = Field(
+        None, description="Rows that share a value in any of these stay in one fold. [] for none."
+    )
+    time: str | None = Field(
+        None, description='A column by which folds are tested on later rows. "" for none.'
+    )
     test_size: float | None = Field(None, gt=0, lt=1, description="A share of rows to hold out.")
     positive: Label | None = Field(
-        None, description="The class that precision, recall, F1 and threshold speak of."
+        None,
+        description="The class that scores, threshold, coefficients and explanations speak of.",
     )
     n_jobs: int | None = Field(None, ge=-1, description="The most cores to use.")
     scoring: Metric | None = Field(None, description="What a search optimises.")
@@ -236,7 +252,11 @@ class EnsembleErrorOptions(Options):
 
 
 _NAME_LISTS = {"columns", "features", "ignore", "categorical", "keep"}
-_CLEARABLE = {"grid", "group", "positive", "sample_weight", "scoring", "test_size", "threshold"}
+# The texts that stand for null. An empty `group` or `time` is not the default: it asks for none.
+_NULLS: dict[str, tuple[str, ...]] = dict.fromkeys(
+    ["grid", "positive", "sample_weight", "scoring", "test_size", "threshold"], ("", "null")
+)
+_NULLS |= dict.fromkeys(["group", "time"], ("null",))
 _LISTS = _NAME_LISTS | {"y", "errors", "weights"}
 
 
@@ -255,7 +275,7 @@ def from_fields(fields: Iterable[tuple[str, str]]) -> dict[str, Any]:
             except ValueError as error:
                 raise Problem("invalid_json", f"{name} is not valid JSON: {error}.") from None
         else:
-            options[name] = None if name in _CLEARABLE and values[0] in ("", "null") else values[0]
+            options[name] = None if values[0] in _NULLS.get(name, ()) else values[0]
     return options
 
 

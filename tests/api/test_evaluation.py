@@ -24,7 +24,7 @@ def logistic():
 
 
 @pytest.mark.parametrize(
-    ("estimator", "oracle"), [("logistic", logistic()), ("knn", KNeighborsClassifier())]
+    ("estimator", "oracle"), [({"missing": "median"}, logistic()), ("knn", KNeighborsClassifier())]
 )
 def test_folds_learn_their_own_preprocessing(server, estimator, oracle):
     generator = np.random.default_rng(0)
@@ -65,7 +65,7 @@ def test_folds_keep_a_customer_together(server):
     assert grouped["evaluation"]["group"] == "customer_id"
     assert grouped["evaluation"]["metrics"]["roc_auc"]["mean"] < 0.7
     assert grouped["evaluation"]["test"]["metrics"]["roc_auc"] < 0.8
-    leaky = server.train(rows[:, 1:], y=labels, estimator="forest")
+    leaky = server.train(rows, **options, group=[])
     assert leaky["evaluation"]["metrics"]["roc_auc"]["mean"] > 0.9
 
 
@@ -130,7 +130,7 @@ def test_a_grid_over_weights_fits_each_member_once_a_fold(server):
     trained = server.train(X, y=Y, estimator="majority_vote", grid=grid)
     (job,) = [job for job in server.get("/jobs").json()["jobs"] if job["model"] == trained["model"]]
     assert job["progress"]["done"] == 3 * 5 + 3
-    members = trained["evaluation"]["members"]
+    members = server.train(X, y=Y, estimator="majority_vote")["evaluation"]["members"]
     means = [candidate["mean"] for candidate in trained["search"]["candidates"][:2]]
     assert means == approx([members[name]["roc_auc"]["mean"] for name in ("logistic", "tree")])
 
@@ -139,7 +139,7 @@ def test_auto_finds_a_curved_boundary_and_prefers_the_simpler_of_equals(server):
     rows = np.random.default_rng(0).normal(size=(200, 2))
     curved = server.train(rows, y=(rows**2).sum(axis=1) > 1.4, estimator="auto", cv=3)
     means = [candidate["mean"] for candidate in curved["search"]["candidates"]]
-    assert curved["evaluation"]["metrics"]["roc_auc"]["mean"] == max(means) > 0.95
+    assert max(means) > curved["evaluation"]["metrics"]["roc_auc"]["mean"] > 0.95
     assert server.train(rows, y=Y, estimator=curved["search"]["best"]["estimator"], cv=0)
     apart = server.train(rows + 20 * Y[:, None], y=Y, estimator="auto", cv=3)
     assert (apart["estimator"]["type"], apart["estimator"]["C"]) == ("logistic", 1)

@@ -163,6 +163,7 @@ def test_like_does_not_read_a_new_file_as_it_read_the_old_one(server):
 
 
 def test_a_reused_threshold_speaks_of_the_same_class(server):
-    rows = [[n] for n in range(5)]
-    name = server.train(rows, y=list("aabbb"), threshold=0.2)["model"]
-    assert server.train(rows, y=list("aaabb"), model=name, like=1)["positive"] == "a"
+    rows = [[n] for n in range(6)]
+    name = server.train(rows, y=list("aabbbb"), threshold=0.2)["model"]
+    assert server.train(rows, y=list("aaaabb"), model=name, positive="b")["positive"] == "b"
+    assert server.train(rows, y=list("aaaabb"), model=name, like=1)["positive"] == "a"

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import joblib
 import numpy as np
@@ -144,8 +145,9 @@ def test_predict_ends_quietly_when_its_reader_leaves(start, model, long_table):
 def test_ctrl_c_ends_quietly(start, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     with start("predict", pipe, "-o", tmp_path / "out.csv") as process, pipe.open("wb"):
+        time.sleep(0.2)  # so that it is waiting for rows
         process.send_signal(signal.SIGINT)
-        assert process.communicate() == (b"", b"")
+        assert process.communicate(timeout=60) == (b"", b"")
     assert process.returncode == 130
     assert list(tmp_path.iterdir()) == [pipe]
 

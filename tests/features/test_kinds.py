@@ -61,7 +61,9 @@ def test_rare_levels_are_pooled():
     assert (
         len(
             term_labels(
-                learnt([f"level{n % 3000}" for n in range(30_000)], estimator={"max_iter": 0})
+                learnt(
+                    [f"level{n % 3000}" for n in range(30_000)], estimator={"max_iter": 0}, group=[]
+                )
             )
         )
         == 1001

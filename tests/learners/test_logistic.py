@@ -125,7 +125,7 @@ def test_a_weight_counts_as_that_many_rows():
     counts = np.random.default_rng(0).integers(0, 4, len(y))
     for estimator, key in ((UNPENALISED, "std_error"), ("logistic", "estimate")):
         weighted = fit(X, y=y, sample_weight=counts, estimator=estimator)
-        repeated = fit(X.repeat(counts, axis=0), y=y.repeat(counts), estimator=estimator)
+        repeated = fit(X.repeat(counts, axis=0), y=y.repeat(counts), estimator=estimator, group=[])
         assert_allclose(estimates(weighted, key), estimates(repeated, key), rtol=1e-8)
 
 

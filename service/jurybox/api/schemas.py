@@ -137,6 +137,7 @@ class EvaluationReply(Assessment):
     classes: list[Label]
     positive: NotRequired[Label]
     threshold: NotRequired[float]
+    seen_in_training: int | None
     warnings: list[Notice]
 
 

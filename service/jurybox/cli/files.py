@@ -33,6 +33,8 @@ class _JsonFile(Payload):
 def payload_of(path: Path, fields: dict[str, Any]) -> Iterator[Payload]:
     """The readers go back and forth in a file, so a pipe or a gzip file is copied to one."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so as to clean up
+    # polars has the system resume a read after Ctrl-C, which would then wait on a pipe for ever.
+    signal.siginterrupt(signal.SIGINT, True)
     with ExitStack() as stack:
 
         def copied(source: Any) -> Path:

@@ -21,6 +21,8 @@ def show_summary(version: ModelDescription) -> None:
         show(f"Best of {len(search['candidates'])}: {json.dumps(search['best'])}")
     if "threshold" in version:
         show(f"Threshold: {version['threshold']:.4g} for {quoted(version.get('positive'))}")
+    if split := version.get("evaluation", {}).get("split"):
+        show(f"Split: {split['reason']}")
     if columns := _scores(version.get("evaluation", {})):
         metrics = next(iter(columns.values()))
         scores = [[name, *(each.get(name, "") for each in columns.values())] for name in metrics]
@@ -40,7 +42,11 @@ def _scores(evaluation: Evaluation) -> dict[str, dict[str, str]]:
     columns = {}
     if spreads := evaluation.get("metrics"):
         columns[f"{evaluation['folds']} folds"] = means(spreads)
-        columns["Std"] = {name: figure(each["std"]) for name, each in spreads.items()}
+        if "split" in evaluation:
+            columns["95% interval"] = {
+                name: f"{figure(each['low'])} to {figure(each['high'])}"
+                for name, each in spreads.items()
+            }
         columns["Guessing"] = means(evaluation.get("baseline", {}))
     if test := evaluation.get("test"):
         columns["Test"] = {name: figure(value) for name, value in test["metrics"].items()}

@@ -31,7 +31,7 @@ def train(
         str | None, option("What a search optimises.", _MODEL, "roc_auc, or log_loss")
     ] = None,
     positive: Annotated[
-        str | None, option("The class that precision, recall and threshold speak of.", _MODEL)
+        str | None, option("The class that scores and coefficients speak of.", _MODEL)
     ] = None,
     threshold: Annotated[
         str | None, option("A probability; or f1 or balanced_accuracy, to tune it.", _MODEL)
@@ -40,8 +40,14 @@ def train(
     ignore: Annotated[Names, option("Leave this column out; may be repeated.", _COLUMNS)] = None,
     categorical: Annotated[Names, option("Treat as categories; may be repeated.", _COLUMNS)] = None,
     sample_weight: Annotated[str | None, option("The column of row weights.", _COLUMNS)] = None,
-    cv: Annotated[int | None, option("Stratified folds; 0 for none.", _FOLDS, "5")] = None,
-    group: Annotated[str | None, option("Keep its equal values in one fold.", _FOLDS)] = None,
+    cv: Annotated[int | None, option("The number of folds; 0 for none.", _FOLDS, "5")] = None,
+    group: Annotated[
+        Names,
+        option("Keep its equal values in one fold; may be repeated. '' for none.", _FOLDS, "found"),
+    ] = None,
+    time: Annotated[
+        str | None, option("Test on rows that are later by it. '' for none.", _FOLDS, "found")
+    ] = None,
     test_size: Annotated[float | None, option("A share of rows to hold out.", _FOLDS)] = None,
     shuffle: Annotated[bool | None, option("Shuffle the folds.", _FOLDS, "shuffle")] = None,
     seed: Annotated[int | None, option("Seeds all that is random.", _FOLDS, "0")] = None,

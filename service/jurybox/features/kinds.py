@@ -20,6 +20,7 @@ from jurybox.readers.frame import EXACT_INTEGERS, FrameTable
 NEARLY_ALL = 0.95  # of its cells make a column numbers or dates, and the rest mistakes
 FEW_LEVELS = 32  # up to here every level keeps its own term
 MOST_LEVELS = 1000
+FEW_ROWS = 30  # A value with no more rows than this may name one thing, and not a kind of thing.
 
 
 @dataclass(frozen=True)
@@ -195,7 +196,9 @@ def learn(table: FrameTable, position: int, feature: Feature) -> Feature:
         rare_levels=sorted(by_count[kept:]),
         has_missing=any(not spelling(cell) for cell, _ in counted),
         exact=exact,
-        open_ended=kept < len(levels) or list(levels.values()).count(1) > 0.05 * table.height,
+        open_ended=kept < len(levels)
+        or list(levels.values()).count(1) > 0.05 * table.height
+        or len(levels) > max(FEW_LEVELS, table.height / FEW_ROWS),
         commonest=by_count[0] if kept else None,
     )
 

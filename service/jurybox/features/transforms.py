@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from jurybox.checked import Floats, FloatVector, Ints, IntVector, Plain, require, within
 from jurybox.compiled import compiled
-from jurybox.features.schema import Feature, Schema
+from jurybox.features.schema import LARGEST, Feature, Schema
 
 NO_TERM = -1  # the cell of a level that adds nothing to the score
 RARE_ROWS = 5  # Where a column has rare levels, one with fewer rows than this is among them.
@@ -106,7 +106,30 @@ class OneHot(Plain):
         return result
 
 
-Transform = Annotated[Fill | Scale | OneHot, Field(discriminator="type")]
+class Backdate(Plain):
+    """Moves a row from after the `last` time that was fitted back to that time.
+
+    A trend is then not carried on without end. The row's other dates move as far, so that the
+    spans between its dates stay as they are.
+    """
+
+    type: Literal["backdate"] = "backdate"
+    columns: IntVector  # the time, and then the other dates
+    last: FiniteFloat
+
+    def output(self, layout: Layout) -> Layout:
+        """The layout that results."""
+        is_fit = len(self.columns) and within(self.columns, 0, layout.numbers)
+        require(is_fit, "a date is out of range")
+        return layout
+
+    def apply(self, matrix: Floats) -> Floats:
+        """A new matrix."""
+        _backdate(moved := matrix.copy(), self.columns, self.last)
+        return moved
+
+
+Transform = Annotated[Fill | Scale | OneHot | Backdate, Field(discriminator="type")]
 
 
 def transformed(transforms: Sequence[Transform], matrix: Floats) -> Floats:
@@ -135,23 +158,39 @@ def without_gaps(feature: Feature, cells: Floats) -> Floats:
     return np.nan_to_num(cells, nan=feature.median or 0.0)
 
 
-def one_hot_and_medians(schema: Schema, matrix: Floats, rows: Ints) -> list[Transform]:
-    """One-hot levels, and medians for gaps, learnt from just these rows of the training matrix."""
+def backdating(schema: Schema, matrix: Floats, rows: Ints, time: int) -> Backdate:
+    """The transform for a model that is fitted to these rows, where that feature is the time."""
+    dates = schema.of_kind["date"] if schema.features[time].kind == "date" else []
+    last = np.fmax.reduce(matrix[rows, time], initial=-LARGEST)
+    return Backdate(columns=np.array([time, *(at for at in dates if at != time)]), last=last)
+
+
+def one_hot_and_medians(
+    schema: Schema, matrix: Floats, rows: Ints, flags_gaps: bool
+) -> list[Transform]:
+    """One-hot levels, and medians for gaps, learnt from just these rows of the training matrix.
+
+    With `flags_gaps`, a number that has gaps is also taken as a category whose one term is a gap.
+    """
     numbers = [index for index in schema.by_kind if not schema.is_category[index]]
     medians = schema.reference[numbers]
     for at, index in enumerate(numbers):
         if schema.features[index].has_missing and len(rows) < len(matrix):
             known = (values := matrix[rows, index])[~np.isnan(values)]
             medians[at] = np.median(known) if len(known) else 0.0
-    if numbers == list(range(len(schema.features))):
+    flagged = [index for index in numbers if flags_gaps and schema.features[index].has_missing]
+    if numbers == list(range(len(schema.features))) and not flagged:
         return [Fill(values=medians)]
     sizes, parts, first = [], [], len(numbers)
     for index in schema.of_kind["category"]:
         parts.append(_terms_of(schema.features[index], matrix[rows, index], first))
         sizes.append(len(term_labels(schema.features[index])))
         first += sizes[-1]
+    for term, index in enumerate(flagged, first):
+        parts.append(np.array([term if np.isnan(matrix[rows, index]).any() else NO_TERM, NO_TERM]))
+        sizes.append(1)
     one_hot = OneHot(
-        order=np.array(schema.by_kind),
+        order=np.array(schema.by_kind + flagged),
         sizes=np.array(sizes),
         starts=np.cumsum([0, *map(len, parts)]),
         terms=np.concatenate([np.empty(0), *parts]),
@@ -192,6 +231,16 @@ def _scale(matrix: Floats, center: Floats, scale: Floats) -> None:
     for row in range(len(matrix)):
         for column in range(len(center)):
             matrix[row, column] = (matrix[row, column] - center[column]) / scale[column]
+
+
+@compiled("void(f8[:, ::1], i4[::1], f8)")
+def _backdate(matrix: Floats, columns: IntVector, last: float) -> None:
+    for row in range(len(matrix)):
+        late = matrix[row, columns[0]] - last
+        if late > 0:
+            for column in columns:
+                matrix[row, column] -= late
+            matrix[row, columns[0]] = last
 
 
 @compiled("void(f8[:, ::1], i4[::1], i4[::1], i4[::1], f8[:, ::1])")

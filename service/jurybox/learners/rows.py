@@ -49,6 +49,8 @@ class Rows:
     labels: Ints  # one for each of `indices`, as are the weights
     weights: Floats
     threads: int = 1
+    positive: int = 1  # of two classes, the one that results speak of
+    groups: Ints | None = None  # for each row of the matrix, where rows are not independent
 
     def __len__(self) -> int:
         return len(self.indices)

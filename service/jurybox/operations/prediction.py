@@ -49,10 +49,13 @@ class Predicted:
 
     def column(self, name: str, option: str) -> list[Any]:
         """The cells of the input column that an option names."""
-        table = self.table
-        names = [table.name(at) for at in range(table.width)]
-        columns = Names(names if table.names else self.model.inputs.names_of_unnamed(table.width))
-        return table.cells(columns.position(name, option))
+        return self.table.cells(Names(self.names()).position(name, option))
+
+    def names(self) -> list[str]:
+        """The input's columns. Unnamed ones take their names from the model."""
+        if self.table.names:
+            return [self.table.name(at) for at in range(self.table.width)]
+        return list(self.model.inputs.names_of_unnamed(self.table.width))
 
     def kept(self, names: list[str]) -> dict[str, list[Any]]:
         """The cells of the input columns that `keep` names."""

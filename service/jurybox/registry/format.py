@@ -19,6 +19,7 @@ from pydantic import ValidationError, model_validator
 from jurybox import __version__
 from jurybox.checked import IntVector, MatrixWithGaps, Plain, require, within
 from jurybox.errors import Problem
+from jurybox.features.fingerprints import Seen
 from jurybox.model import Model
 from jurybox.registry.migrations import MIGRATIONS
 
@@ -68,6 +69,7 @@ class Stored(Plain):
     record: Record
     options: dict[str, Any] = {}  # as they were given, for `like`
     sample: Sample | None = None
+    seen: Seen | None = None
 
     @model_validator(mode="after")
     def _sample_fits(self) -> Self:

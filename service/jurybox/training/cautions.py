@@ -56,12 +56,18 @@ def missed_classes(description: Description) -> Iterator[Notice]:
     for index, row in enumerate(confusion):
         share = row.sum() / confusion.sum()
         if 0 < share < 0.5 / len(confusion) and row[index] < row.sum() / 2:
-            remedy = 'threshold="f1" or ' if len(confusion) == 2 else ""
+            remedy = 'set threshold="f1"'
+            if len(confusion) > 2:
+                remedy = "act on a lower probability of it from /predict_proba"
+            elif description["positive"] != description["classes"][index]:
+                remedy = 'make it the positive class and set threshold="f1"'
+            elif "threshold" in description:
+                remedy = "lower the threshold"
             yield notice(
                 "rare_class_missed",
                 f"The class {quoted(description['classes'][index])} is {share:.1%} of the rows, "
                 f"and only {row[index] / row.sum():.0%} of it is found. To find more, at the cost "
-                f'of false alarms, set {remedy}class_weight="balanced".',
+                f"of false alarms, {remedy}.",
             )
 
 

@@ -22,18 +22,20 @@ from jurybox.features.levels import (
     count_labels,
     require_one_each,
 )
-from jurybox.features.schema import Schema
+from jurybox.features.schema import Feature, Schema
 from jurybox.features.transforms import Layout, Transform, transformed
+from jurybox.features.weights import checked_weights
 from jurybox.learners.rows import Rows
+from jurybox.metrics.scorecard import Truth
 from jurybox.options import TrainOptions
 from jurybox.readers.cells import MARKS, MISSING_MARKS, folded
 from jurybox.readers.frame import FrameTable, as_frame
 from jurybox.readers.table import Table
 from jurybox.settings import Settings
+from jurybox.training.columns import Columns, blocks, matrix_of
 from jurybox.training.roles import Roles, choose_features
 from jurybox.training.splits import hold_out
-
-_BLOCK_CELLS = 1 << 20  # that are converted at a time, so that no step doubles the memory
+from jurybox.training.structure import Structure, structure_of
 
 
 @dataclass
@@ -45,6 +47,9 @@ class Dataset:
     matrix: Floats
     labels: Ints
     weights: Floats
+    groups: Ints | None = None
+    time: int | None = None  # the feature by which the rows are in order
+    positive: int = 1
     # Folds and members mostly learn the same transforms, and then share one transformed matrix.
     _latest: tuple[object, Floats] | None = field(default=None, init=False)
 
@@ -56,12 +61,26 @@ class Dataset:
             latest = self._latest = None
             latest = self._latest = key, self._transformed(transforms, len(layout.sources))
         labels, weights = self.labels[chosen], self.weights[chosen]
-        return Rows(self.schema, layout, self.classes, latest[1], chosen, labels, weights, threads)
+        return Rows(
+            *(self.schema, layout, self.classes, latest[1], chosen, labels, weights),
+            threads=threads,
+            positive=self.positive,
+            groups=self.groups,
+        )
+
+    def complete(self, rows: Ints) -> Ints:
+        """Those of the rows that have no gap. The level NA is one too, as it is in R."""
+        for index, feature in enumerate(self.schema.features):
+            if feature.has_missing:
+                rows = rows[~np.isnan(self.matrix[rows, index])]
+            if "NA" in (levels := feature.levels + feature.rare_levels):
+                rows = rows[self.matrix[rows, index] != levels.index("NA")]
+        return rows
 
     def _transformed(self, transforms: list[Transform], width: int) -> Floats:
         """The matrix itself, if the transforms change nothing."""
         result = self.matrix
-        for rows in _blocks(*self.matrix.shape):
+        for rows in blocks(*self.matrix.shape):
             block = self.matrix[rows]
             made = transformed(transforms, block)
             if result is self.matrix and made is not block:
@@ -78,9 +97,8 @@ class Prepared:
     """All that training takes from the table."""
 
     dataset: Dataset
-    groups: Ints | None
-    group_name: str | None
-    test: tuple[Floats, Ints] | None  # the held-out rows and their labels
+    structure: Structure
+    test: tuple[Floats, Truth] | None  # the held-out rows
     notices: list[Notice]
 
 
@@ -99,37 +117,70 @@ def prepare(
         present, labels = np.unique(labels[used], return_inverse=True)
         classes = [classes[index] for index in present]
     _check_classes(classes, table.height, notices)
-    if options.cv and weights.max() > 5 * weights.min():
-        message = (
-            "The weights shape the fit, but folds split whole rows and each row counts once in "
-            "the scores. If a row stands for many cases, the scores say little."
-        )
-        notices.append(notice("unweighted_scores", message))
 
-    kinds, group = choose_features(table, roles, options, like)
-    groups, held = None if group is None else _groups(table, group), None
+    kinds, named = choose_features(table, roles, options, like)
+    schema = _schema(table, roles, kinds)
+    matrix, places = matrix_of(schema, table), {at: index for index, at in enumerate(kinds)}
+    others = [at for at in roles.descriptive if at not in kinds]
+    columns = Columns(table, schema, matrix, labels, places, others)
+    structure = structure_of(columns, roles, options, named)
+
+    if len(kept := _without_identifiers(columns, roles, options, structure)) < len(kinds):
+        kinds, matrix = {at: kinds[at] for at in kept}, matrix.take([places[at] for at in kept], 1)
+        schema = _with_features(schema, [schema.features[places[at]] for at in kept])
+    held = None
     if options.test_size:
-        train, test = hold_out(labels, groups, options.test_size, options.seed)
-        held = table.rows(test), labels[test]
-        table, labels, weights = table.rows(train), labels[train], weights[train]
-        groups = None if groups is None else groups[train]
+        split = hold_out(labels, structure.groups, structure.times, options.test_size, options.seed)
+        train, test = split
+        del matrix, columns
+        schema = _schema(table.rows(train), roles, kinds)
+        truth = structure.take(test).truth(labels[test], weights[test])
+        held = matrix_of(schema, table.rows(test)), truth
+        matrix, structure = matrix_of(schema, table.rows(train)), structure.take(train)
+        labels, weights = labels[train], weights[train]
 
+    features = [
+        each.model_copy(update={"open_ended": True})
+        if structure.brings_new_levels(each, matrix[:, index])
+        else each
+        for index, each in enumerate(schema.features)
+    ]
+    notices += _pooled_levels(features)
+    time = kept.index(structure.time) if structure.time in kept else None
+    schema = _with_features(schema, features)
+    dataset = Dataset(schema, classes, matrix, labels, weights, structure.groups, time)
+    return Prepared(dataset, structure, held, notices)
+
+
+def _schema(table: FrameTable, roles: Roles, kinds: dict[int, Feature]) -> Schema:
     features = [learn(table, position, feature) for position, feature in kinds.items()]
+    target = None if roles.target is None else roles.names[roles.target]
+    return Schema(columns=roles.names, target=target, features=features)
+
+
+def _with_features(schema: Schema, features: list[Feature]) -> Schema:
+    return Schema(columns=schema.columns, target=schema.target, features=features)
+
+
+def _without_identifiers(
+    columns: Columns, roles: Roles, options: TrainOptions, structure: Structure
+) -> list[int]:
+    """The positions of the features, less those that only name the groups."""
+    unwanted = [at for at in structure.identifiers if not roles.is_wanted(at, options)]
+    kept = [at for at in columns.features if at not in unwanted] or list(columns.features)
+    for name in (columns.name(at) for at in unwanted if at in columns.features and at not in kept):
+        message = f"Column {quoted(name)} was left out: it only says which rows belong together."
+        columns.table.notices.append(notice("column_ignored", message, name))
+    return kept
+
+
+def _pooled_levels(features: list[Feature]) -> Iterator[Notice]:
     for feature in features:
         if count := len(feature.rare_levels):
             message = (
                 f"{count:,} rare levels of column {quoted(feature.name)} share the term (other)."
             )
-            notices.append(notice("levels_pooled", message, feature.name, count))
-    target = None if roles.target is None else roles.names[roles.target]
-    schema = Schema(columns=roles.names, target=target, features=features)
-    return Prepared(
-        Dataset(schema, classes, _matrix(schema, table), labels, weights),
-        groups,
-        None if group is None else roles.names[group],
-        held and (_matrix(schema, held[0]), held[1]),
-        notices,
-    )
+            yield notice("levels_pooled", message, feature.name, count)
 
 
 def _whole_table(
@@ -142,9 +193,9 @@ def _whole_table(
     first = next(pieces := read())
     roles = Roles.of([first.name(at) for at in range(first.width)], options, like)
     if not isinstance(first, FrameTable):
-        nested = (at for at in roles.possible_groups if isinstance(first.cell(0, at), list | dict))
-        unwanted = set(nested) - set(roles.candidates)
-        return as_frame(first, [at for at in roles.needed if at not in unwanted]), first, roles
+        others = set(roles.descriptive) - set(roles.needed)
+        flat = [at for at in sorted(others) if not {list, dict} & set(map(type, first.cells(at)))]
+        return as_frame(first, roles.needed + flat), first, roles
     as_text = roles.as_text
     parts = _compacted(chain([first], pieces), as_text, settings)
     if any(_lacks_text(part, parts[-1]) for part in parts):
@@ -262,30 +313,4 @@ def _weights(table: FrameTable, roles: Roles, options: TrainOptions) -> Floats:
         weights = np.array(options.sample_weight)
     else:
         return np.ones(table.height)
-    if len(bad := np.flatnonzero(~((weights == 0) | ((weights >= 1e-30) & (weights <= 1e30))))):
-        raise Problem(
-            "unreadable_cell",
-            f"The weight of {table.where(int(bad[0]))} must be 0, or from 1e-30 to 1e30.",
-        )
-    return weights
-
-
-def _groups(table: FrameTable, position: int) -> Ints:
-    """A number for each row's group. A row with no value is a group of its own."""
-    column = table.column(position)
-    if column.dtype == pl.String:
-        column = column.str.strip_chars().str.to_lowercase().replace("", None)
-    ranks = column.rank("dense").cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
-    return np.where(ranks < 0, -1 - np.arange(len(ranks)), ranks)
-
-
-def _blocks(height: int, width: int) -> Iterator[slice]:
-    step = 1 + _BLOCK_CELLS // width
-    return (slice(start, start + step) for start in range(0, height, step))
-
-
-def _matrix(schema: Schema, table: FrameTable) -> Floats:
-    matrix = np.empty((table.height, len(schema.features)))
-    for rows in _blocks(table.height, table.width):
-        matrix[rows] = schema.encode(table.rows(rows)).matrix
-    return matrix
+    return checked_weights(weights, table.where)

@@ -7,17 +7,20 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import sklearn
 
 from jurybox.checked import Ints
 from jurybox.description import Candidate as Scored
-from jurybox.features.transforms import transformed
+from jurybox.errors import Problem, notice
+from jurybox.features.transforms import Transform, backdating, transformed
 from jurybox.learners.rows import Fitted, Rows
 from jurybox.members import MEMBER_TYPES, MemberOptions
-from jurybox.metrics import LOWER_IS_BETTER, Ranking, Scorecard, spread
+from jurybox.metrics.ranking import Ranking
+from jurybox.metrics.scorecard import Truth
+from jurybox.metrics.search import Contest
 from jurybox.scoring.scores import Scores, count_votes, joined
 from jurybox.training.candidates import Candidate, Voter
 from jurybox.training.dataset import Dataset
@@ -67,23 +70,46 @@ def carry_out(
 ) -> list[Outcome]:
     """Learn the transforms from the training rows alone, then fit. `between_fits` may raise."""
     (train, test), near, outcomes = task.split, task.near, []
-    member_type = MEMBER_TYPES[task.voters[0].options.type]
-    transforms = member_type.transforms(dataset.schema, dataset.matrix, train)
+    member_type, gaps = MEMBER_TYPES[task.voters[0].options.type], task.voters[0].options.gaps
+    train = _complete_rows(dataset, train) if gaps == "drop" else train
+    transforms = member_type.transforms(dataset.schema, dataset.matrix, train, gaps == "indicator")
     rows = dataset.rows(transforms, train, threads)
+    # It changes no row that is fitted, so the folds can share their matrix without it.
+    backdate: list[Transform] = []
+    if dataset.time is not None:
+        backdate = [backdating(dataset.schema, dataset.matrix, train, dataset.time)]
     for voter in task.voters:
         between_fits()
         # All is checked already, and on a small table checks are most of a fit.
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
             near = member_type.learner()(*_own_options_and_rows(voter, rows), not len(test), near)
         converged = all(each["code"] != "not_converged" for each in near.notices)
+        steps = [*backdate, *transforms, *near.transforms]
         if len(test):
             blocks = np.array_split(test, 1 + len(test) * rows.matrix.shape[1] // 2**18)
-            inputs = (transformed(near.transforms, rows.matrix[block]) for block in blocks)
+            inputs = (transformed(steps, dataset.matrix[block]) for block in blocks)
             outcomes.append(Outcome(converged, joined(list(map(near.scorer.score, inputs))), None))
         else:
-            whole = replace(near, transforms=[*transforms, *near.transforms])
+            whole = replace(near, transforms=steps)
+            if count := len(task.split.train) - len(train):
+                message = (
+                    f"{count:,} rows with a missing value were left out of the fit. "
+                    'To use them, set the estimator\'s missing to "indicator".'
+                )
+                whole.notices = [notice("rows_ignored", message, count=count), *whole.notices]
             outcomes.append(Outcome(converged, None, whole))
     return outcomes
+
+
+def _complete_rows(dataset: Dataset, rows: Ints) -> Ints:
+    rows = dataset.complete(rows)
+    if not np.bincount(dataset.labels[rows], minlength=len(dataset.classes)).all():
+        raise Problem(
+            "too_few_rows",
+            "Every row of one class has a missing value, and such rows are left out. "
+            'Set the estimator\'s missing to "indicator".',
+        )
+    return rows
 
 
 def _own_options_and_rows(voter: Voter, rows: Rows) -> tuple[MemberOptions, Rows]:
@@ -129,6 +155,14 @@ class Threads:
             pool.shutdown(cancel_futures=True)
 
 
+class Comparison(NamedTuple):
+    """What a search found."""
+
+    winner: Candidate
+    table: list[Scored]
+    without_luck: list[Truth] | None  # the folds, weighted so as to undo the choice
+
+
 Report = Callable[[str, int, int], None]  # the stage, the fits done, and the fits planned
 
 
@@ -138,8 +172,8 @@ class Selection:
 
     dataset: Dataset
     folds: list[Split]
+    truths: list[Truth]  # of each fold's test rows
     candidates: list[Candidate]
-    positive: int
     threshold: float | str | None
     runner: Runner
     report: Report
@@ -152,7 +186,6 @@ class Selection:
         self._chains = chains(voter for each in self.candidates for voter in each.voters)
         self._planned = sum(map(len, self._chains)) * len(self.folds)
         self._planned += max(len({voter.key for voter in each.voters}) for each in self.candidates)
-        self.labels = [self.dataset.labels[fold.test] for fold in self.folds]
 
     def fit(self, candidate: Candidate) -> list[Fitted]:
         """The candidate's voters, fitted to all the rows."""
@@ -180,30 +213,48 @@ class Selection:
                 self._out_of_fold[voter.key, fold] = outcome.scores
                 self.unconverged += not outcome.converged
 
-    def out_of_fold(self, candidate: Candidate) -> tuple[list[Scores], float | None]:
-        """The candidate's scores on each fold's test rows, and the threshold that they apply."""
+    def out_of_fold(self, candidate: Candidate) -> list[Scores]:
+        """The candidate's scores on each fold's test rows.
+
+        A threshold is tuned on the other folds, so that no row is scored by one that it chose.
+        """
+        folds, positive = self._votes(candidate), self.dataset.positive
+        return [
+            scores.with_threshold(positive, self._threshold(folds, without=fold))
+            for fold, scores in enumerate(folds)
+        ]
+
+    def served_threshold(self, candidate: Candidate) -> float | None:
+        """The one that was given, or the one that is best over all the folds."""
+        return self._threshold(self._votes(candidate), without=None)
+
+    def _votes(self, candidate: Candidate) -> list[Scores]:
         folds, weights = [], [voter.weight for voter in candidate.voters]
         for fold in range(len(self.folds)):
             members = [self._out_of_fold[voter.key, fold] for voter in candidate.voters]
             rule = candidate.rule
             folds.append(count_votes(members, weights, rule) if rule else members[0])
-        threshold = self.threshold
-        if isinstance(threshold, str):
-            probabilities = np.concatenate([fold.probabilities[:, self.positive] for fold in folds])
-            ranking = Ranking(np.concatenate(self.labels) == self.positive, probabilities)
-            threshold = ranking.best_threshold(threshold)
-        return [fold.with_threshold(self.positive, threshold) for fold in folds], threshold
+        return folds
 
-    def compare(self, metric: str) -> tuple[Candidate, list[Scored]]:
+    def _threshold(self, folds: list[Scores], without: int | None) -> float | None:
+        if not isinstance(self.threshold, str):
+            return self.threshold
+        used, positive = [at for at in range(len(folds)) if at != without], self.dataset.positive
+        ranking = Ranking(
+            np.concatenate([self.truths[at].labels == positive for at in used]),
+            np.concatenate([folds[at].probabilities[:, positive] for at in used]),
+            np.concatenate([self.truths[at].weights for at in used]),
+        )
+        return ranking.best_threshold(self.threshold)
+
+    def compare(self, metric: str, seed: int) -> Comparison:
         """The best candidate, the first of equals, and the scores of all."""
-        table = []
+        contest, table = Contest(self.truths, metric, self.dataset.positive, seed), []
         for candidate in self.candidates:
-            folds = zip(self.labels, self.out_of_fold(candidate)[0], strict=True)
-            scores = spread([Scorecard(*fold, self.positive).figure(metric) for fold in folds])
+            scores = contest.add(self.out_of_fold(candidate))
             table.append(Scored(params=candidate.params, mean=scores["mean"], std=scores["std"]))
-        sign = -1 if metric in LOWER_IS_BETTER else 1
-        means = np.array([-np.inf if row["mean"] is None else sign * row["mean"] for row in table])
-        return self.candidates[int((means >= means.max() - 1e-12).argmax())], table
+        winner = self.candidates[contest.winner]
+        return Comparison(winner, table, contest.without_luck(self.out_of_fold(winner)))
 
     def _run(self, stage: str, tasks: Sequence[Task]) -> list[list[Outcome]]:
         results: list[list[Outcome]] = [[] for _ in tasks]

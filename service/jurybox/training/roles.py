@@ -17,7 +17,8 @@ class Roles:
     names: list[str]
     target: int | None
     weight: int | None
-    group: int | None
+    groups: list[int]
+    time: int | None
     categorical: set[int]
     candidates: list[int]  # for features, in order
     declared: dict[int, Feature]
@@ -29,19 +30,24 @@ class Roles:
 
         def one(option: str) -> int | None:
             name = getattr(options, option)
-            return columns.position(name, option) if isinstance(name, str) else None
+            return columns.position(name, option) if name and isinstance(name, str) else None
 
         def each(option: str) -> list[int]:
             return [columns.position(name, option) for name in getattr(options, option) or ()]
 
-        target, weight, group = one("target"), one("sample_weight"), one("group")
+        target, weight, time = one("target"), one("sample_weight"), one("time")
+        groups = list(dict.fromkeys(each("group")))
+        if target is not None and target in (time, *groups):
+            raise Problem(
+                "invalid_option", f"The target {quoted(options.target)} cannot split rows."
+            )
         chosen, ignored = list(dict.fromkeys(each("features"))), set(each("ignore"))
         if target in chosen:
             raise Problem("invalid_option", f"The target {quoted(options.target)} is in features.")
         # When every column is used, the table's order is the one that unnamed rows follow.
         if chosen and len(chosen) + (target is not None) == len(names):
             chosen.sort()
-        others = [at for at in range(len(names)) if at not in (target, weight, group)]
+        others = [at for at in range(len(names)) if at not in (target, weight, *groups)]
         candidates = [at for at in chosen or others if at not in ignored]
         for at in candidates:
             columns.find(names[at])  # refuses a name that two columns share
@@ -50,36 +56,39 @@ class Roles:
         earlier = {columns.find(each.name): each for each in like.features} if like else {}
         declared = {at: feature for at, feature in earlier.items() if at is not None}
         declared |= {at: Feature(name=names[at], kind="category", exact=True) for at in categorical}
-        return cls(names, target, weight, group, categorical, candidates, declared)
+        return cls(names, target, weight, groups, time, categorical, candidates, declared)
 
     @property
     def as_text(self) -> set[int]:
         """The columns whose spelling matters, even where they look like numbers."""
         categories = {at for at, feature in self.declared.items() if feature.kind == "category"}
-        return categories | {at for at in (self.target, self.group) if at is not None}
+        return categories | {at for at in (self.target, *self.groups) if at is not None}
 
     @property
     def needed(self) -> list[int]:
-        """The columns that training may look at, other than the target."""
-        special = [at for at in (self.weight, self.group) if at is not None]
-        return list(dict.fromkeys(self.candidates + special + self.possible_groups))
+        """The columns that training must read, other than the target."""
+        special = [at for at in (self.weight, self.time, *self.groups) if at is not None]
+        return list(dict.fromkeys(self.candidates + special))
 
     @property
-    def possible_groups(self) -> list[int]:
-        """The columns whose names suggest that they may group the rows."""
-        others = (at for at in range(len(self.names)) if at not in (self.target, self.weight))
-        return [at for at in others if may_identify(self.names[at])]
+    def descriptive(self) -> list[int]:
+        """All the columns but the target and the weights."""
+        return [at for at in range(len(self.names)) if at not in (self.target, self.weight)]
+
+    def is_wanted(self, position: int, options: TrainOptions) -> bool:
+        """Whether the request asks for this candidate to be a feature."""
+        return options.features is not None or position in self.declared
 
 
 def choose_features(
     table: FrameTable, roles: Roles, options: TrainOptions, like: Schema | None
 ) -> tuple[dict[int, Feature], int | None]:
-    """The features by position, and the position of the column that groups the rows."""
+    """The features by position, and the position of the identifier that repeats most."""
     features, naming, reasons = {}, [], []
     left_out_before = set(like.columns) - {each.name for each in like.features} if like else set()
     for position in roles.candidates:
         name, reason = roles.names[position], "the version in like left it out"
-        is_wanted = options.features is not None or position in roles.declared
+        is_wanted = roles.is_wanted(position, options)
         if is_wanted or name not in left_out_before:
             finding = examine(table, position, roles.declared.get(position))
             is_gone = finding.left_out == "it is empty" and options.features is None
@@ -96,9 +105,9 @@ def choose_features(
             f"No column is left to learn from. {' '.join(reasons[:5])} "
             "To use a column that was left out, name it in features.",
         )
-    if roles.group is not None:
-        return features, roles.group
-    unused = [at for at in roles.possible_groups if at not in features]
+    unused = [
+        at for at in roles.descriptive if at not in features and may_identify(roles.names[at])
+    ]
     naming += [at for at in unused if is_identifier(roles.names[at], table.column(at))]
     # Of an order's id and its customer's, the one that repeats most keeps the most together.
     repeats = {

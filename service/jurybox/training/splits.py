@@ -2,17 +2,21 @@
 
 import warnings
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
 
-from jurybox.checked import Ints
+from jurybox.checked import Floats, Ints, Mask
 from jurybox.errors import Problem, quoted
 from jurybox.features.levels import Label
 from jurybox.options import TrainOptions
 
-_MOST_GROUPS = 2000  # StratifiedGroupKFold places groups one by one, so more go in bundles.
+# StratifiedGroupKFold goes through the groups and the rows one by one, so more are dealt out here.
+_MOST_GROUPS, _MOST_GROUPED_ROWS = 500, 50_000
+_TESTED_BY_TIME = 0.5  # The latest rows, so that even the first fold is fitted to half the table.
+_TO_THE_TEST = 1 / 3  # of the groups that have rows on both sides of a time
 
 
 class Split(NamedTuple):
@@ -30,72 +34,166 @@ class Split(NamedTuple):
 
 
 def make_folds(
+    labels: Ints,
+    classes: list[Label],
+    groups: Ints | None,
+    times: Floats | None,
+    options: TrainOptions,
+) -> tuple[list[Split], str]:
+    """The folds, and the reason if there are fewer than were asked for."""
+    if times is None:
+        return _dealt(labels, classes, groups, options)
+    folds = _by_time(labels, groups, times, options.cv, options.seed)
+    reason = "the later rows have too few different times" if len(folds) < options.cv else ""
+    return folds, reason
+
+
+def _dealt(
     labels: Ints, classes: list[Label], groups: Ints | None, options: TrainOptions
 ) -> tuple[list[Split], str]:
-    """The folds, and the reason if there are fewer than were asked for.
-
-    The row of a class that has only one is always trained on, and never tested.
-    """
-    counts = np.bincount(labels)
-    if (counts > 1).sum() < 2:
-        return [], "fewer than two classes have more than one row"
-    tested, reason = np.flatnonzero(counts[labels] > 1), ""
+    """The row or the group of a class that has only one is always trained on, and never tested."""
+    counts, unit = np.bincount(labels), "row" if groups is None else "group"
+    is_tested = counts[labels] > 1
+    if groups is not None:
+        counts = np.bincount(np.unique(groups * len(counts) + labels) % len(counts))
+        is_tested = ~np.isin(groups, groups[counts[labels] == 1])
+    tested, reason = np.flatnonzero(is_tested), ""
+    if (counts > 1).sum() < 2 or not len(tested):
+        return [], f"fewer than two classes have more than one {unit}"
     smallest = int(np.where(counts > 1, counts, len(labels)).argmin())
     if (count := min(options.cv, int(counts[smallest]))) < options.cv:
-        reason = f"the class {quoted(classes[smallest])} has only {count} rows"
+        reason = f"the class {quoted(classes[smallest])} has only {count} {unit}s"
     elif counts.min() == 1:
-        reason = f"the class {quoted(classes[counts.argmin()])} has one row, which is never tested"
-    if groups is not None and (distinct := len(np.unique(groups[tested]))) < count:
-        count, reason = distinct, f"the rows fall in only {distinct} groups"
-    if count < 2:
-        return [], reason
+        lone = quoted(classes[counts.argmin()])
+        reason = f"the class {lone} has one {unit}, which is never tested"
     seed = options.seed if options.shuffle else None
     parts = _test_rows(labels[tested], None if groups is None else groups[tested], count, seed)
-    tests = [tested[part] for part in parts if len(part)]
-    if any((np.bincount(labels[test], minlength=len(counts)) == counts).any() for test in tests):
-        return [], "all the rows of one class fall in the groups of one fold"
-    return [Split.leaving_out(test, len(labels)) for test in tests], reason
+    folds = [Split.leaving_out(tested[part], len(labels)) for part in parts]
+    folds = [_with_every_class(fold, labels, groups) for fold in folds]
+    if len(folds := [fold for fold in folds if len(fold.test)]) < count:
+        reason = "too few groups can be left out"
+    return folds if len(folds) > 1 else [], reason
 
 
 def _test_rows(labels: Ints, groups: Ints | None, count: int, seed: int | None) -> list[Ints]:
     kind = StratifiedKFold if groups is None else StratifiedGroupKFold
     if groups is not None:
-        distinct, groups = np.unique(groups, return_inverse=True)
-        if len(distinct) > _MOST_GROUPS:
-            groups = (np.random.default_rng(seed or 0).permutation(len(distinct)) % _MOST_GROUPS)[
-                groups
-            ]
+        distinct = np.count_nonzero(np.bincount(groups))
+        if not count <= distinct <= _MOST_GROUPS or len(groups) > _MOST_GROUPED_ROWS:
+            places = _to_and_fro(labels, groups, count, seed)
+            return [np.flatnonzero(places == fold) for fold in range(count)]
     splitter = kind(count, shuffle=seed is not None, random_state=seed)
     with warnings.catch_warnings(action="ignore"):
         narrow = labels.astype(np.min_scalar_type(labels.max()))  # which numpy sorts far faster
         return [test for _, test in splitter.split(narrow, narrow, groups)]
 
 
+def _to_and_fro(labels: Ints, groups: Ints, count: int, seed: int | None) -> Ints:
+    """Each row's fold. By class and size, groups go to folds 1, 2, … k, k, … 2, 1 in turn."""
+    sizes = np.bincount(groups)
+    order = np.flatnonzero(sizes)
+    if seed is not None:
+        order = np.random.default_rng(seed).permutation(order)
+    keys = _rarest_classes(labels, groups)[order] * (len(labels) + 1) - sizes[order]
+    turns, places = np.arange(len(order)) % (2 * count), np.zeros(len(sizes), np.int64)
+    places[order[keys.argsort(kind="stable")]] = np.minimum(turns, 2 * count - 1 - turns)
+    return places[groups]
+
+
+def _rarest_classes(labels: Ints, groups: Ints) -> Ints:
+    """For each group, the rank by size of the rarest class that it holds."""
+    rarest = np.full(groups.max() + 1, len(labels))
+    np.minimum.at(rarest, groups, np.bincount(labels).argsort().argsort()[labels])
+    return rarest
+
+
+def _with_every_class(
+    split: Split, labels: Ints, groups: Ints | None, times: Floats | None = None
+) -> Split:
+    """A fit needs each class, so the first row of one that it lacks joins it, with its group."""
+    train, test = split
+    for label in np.flatnonzero(np.bincount(labels[train], minlength=labels.max() + 1) == 0):
+        rows = np.flatnonzero(labels == label)
+        first = rows[0 if times is None else np.nan_to_num(times[rows], nan=np.inf).argmin()]
+        train = np.union1d(train, [first])
+        test = test[test != first if groups is None else groups[test] != groups[first]]
+    return Split(train, test)
+
+
+def _by_time(
+    labels: Ints, groups: Ints | None, times: Floats, count: int, seed: int
+) -> list[Split]:
+    """The later rows in so many periods of equal size, each against all that came before it."""
+    starts = _times_before(times, np.linspace(_TESTED_BY_TIME, 0, count, endpoint=False))
+    periods = pairwise([*starts, np.inf])
+    folds = (_period(times, start, end, groups, seed) for start, end in periods)
+    folds = (_with_every_class(fold, labels, groups, times) for fold in folds)
+    return [fold for fold in folds if len(fold.test)]
+
+
+def _times_before(times: Floats, shares: Floats) -> list[float]:
+    """The distinct times from which on those shares of the rows lie. None of them is the first."""
+    known = np.sort(times[~np.isnan(times)])
+    if not len(known) or known[0] == known[-1]:
+        return []
+    places = (len(known) - np.ceil(shares * len(known) - 1e-9)).astype(np.int64)
+    second = known.searchsorted(known[0], "right")
+    return sorted(set(known[places.clip(second, len(known) - 1)].tolist()))
+
+
+def _period(times: Floats, start: float, end: float, groups: Ints | None, seed: int) -> Split:
+    """A row with no time is on neither side, and a group keeps its rows on one side only."""
+    is_train, is_test = times < start, (times >= start) & (times < end)
+    if groups is not None:
+
+        def has(rows: Mask) -> Mask:
+            return np.bincount(groups, rows) > 0
+
+        is_drawn = np.random.default_rng(seed).random(groups.max() + 1) < _TO_THE_TEST
+        is_tested = (has(is_test) & (is_drawn | ~has(is_train)))[groups]
+        is_train, is_test = is_train & ~is_tested, is_test & is_tested
+    return Split(np.flatnonzero(is_train), np.flatnonzero(is_test))
+
+
+def can_split_by_time(labels: Ints, times: Floats) -> bool:
+    """Whether at least three of five later periods have rows of two classes."""
+    starts = _times_before(times, np.linspace(_TESTED_BY_TIME, 0, 5, endpoint=False))
+    periods = (
+        labels[(times >= start) & (times < end)] for start, end in pairwise([*starts, np.inf])
+    )
+    return sum(bool(each.min() < each.max()) for each in periods) >= 3
+
+
 def _whole_groups(labels: Ints, groups: Ints, share: float, seed: int) -> Ints:
     """The rows of that share of the groups, stratified by the rarest class that each holds."""
-    distinct, members = np.unique(groups, return_inverse=True)
-    rarest = np.full(len(distinct), len(labels))
-    np.minimum.at(rarest, members, np.bincount(labels).argsort().argsort()[labels])
-    split = partial(train_test_split, np.arange(len(distinct)), test_size=share, random_state=seed)
+    rarest = _rarest_classes(labels, groups)
+    split = partial(train_test_split, np.arange(len(rarest)), test_size=share, random_state=seed)
     try:
         held = split(stratify=rarest)[1]
     except ValueError:  # too few groups to stratify
         held = split()[1]
-    return np.flatnonzero(np.isin(members, held))
+    return np.flatnonzero(np.isin(groups, held))
 
 
-def hold_out(labels: Ints, groups: Ints | None, share: float, seed: int) -> Split:
-    """The rows to train on, and a stratified `share` to test on, with groups kept whole."""
+def hold_out(
+    labels: Ints, groups: Ints | None, times: Floats | None, share: float, seed: int
+) -> Split:
+    """The rows to train on, and the latest or else a stratified `share` to test on."""
     rows = np.arange(len(labels))
     try:
-        if groups is None:
+        if times is not None:
+            (start,) = _times_before(times, np.array([share]))
+            split = _with_every_class(
+                _period(times, start, np.inf, groups, seed), labels, groups, times
+            )
+        elif groups is None:
             held = train_test_split(rows, test_size=share, stratify=labels, random_state=seed)[1]
+            split = Split.leaving_out(held, len(labels))
         else:
-            held = _whole_groups(labels, groups, share, seed)
+            split = Split.leaving_out(_whole_groups(labels, groups, share, seed), len(labels))
     except ValueError:
-        held = rows
-    split = Split.leaving_out(held, len(labels))
-    if not len(held) or len(np.unique(labels[split.train])) <= labels.max():
+        split = Split(rows, rows[:0])
+    if not len(split.test) or len(np.unique(labels[split.train])) <= labels.max():
         raise Problem(
             "too_few_rows",
             f"test_size {share:g} cannot be held out: each class needs rows on both sides.",

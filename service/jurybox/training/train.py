@@ -1,6 +1,6 @@
 """From prepared rows to a stored version: fit, evaluate and describe."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import sklearn
@@ -8,14 +8,15 @@ import sklearn
 from jurybox import __version__
 from jurybox.description import Description, Evaluation, Results, Search, describe
 from jurybox.errors import Notice, Problem, notice, quoted
+from jurybox.features.fingerprints import Seen, fingerprints
 from jurybox.features.levels import class_named
 from jurybox.learners.rows import Fitted
-from jurybox.metrics import assess, assess_folds
+from jurybox.metrics.assessment import Fold, assess, assess_folds
+from jurybox.metrics.scorecard import Truth
 from jurybox.model import Member, Model
 from jurybox.options import Auto, MajorityVote, TrainOptions
 from jurybox.readers.cells import folded
 from jurybox.registry.format import Record, Sample, Stored
-from jurybox.scoring.scores import Scores
 from jurybox.settings import Settings
 from jurybox.training.candidates import Candidate, candidates_for
 from jurybox.training.cautions import changes, leaks, missed_classes
@@ -24,10 +25,11 @@ from jurybox.training.fitting import Report, Runner, Selection
 from jurybox.training.splits import Split, make_folds
 
 _YES_NO = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
+_RARE_SHARE = 0.4
 _SAMPLE_ROWS = 300
 _SEARCH_NOTE = (
-    "The winner's score was also used to choose it, so it is a little optimistic. "
-    "For a score that is not, set test_size or use /evaluate on new rows."
+    "The best candidate's own score was also used to choose it, so part of it is luck. "
+    "The model's scores have that luck taken out."
 )
 
 
@@ -41,12 +43,11 @@ def train(
 ) -> Stored:
     """Choose among the candidates, fit the winner, and say how good it is."""
     dataset, notices = prepared.dataset, [*prepared.notices, *leaks(prepared.dataset)]
+    dataset.positive = _positive(dataset, options, served)
     selection = _selection(prepared, options, settings, runner, report, notices)
-    winner, search = _choose(selection, options, notices)
-    fits, out_of_fold = selection.fit(winner), list[Scores]()
-    threshold = options.threshold if isinstance(options.threshold, float) else None
-    if selection.folds:
-        out_of_fold, threshold = selection.out_of_fold(winner)
+    winner, search, without_luck = _choose(selection, options, notices)
+    fits, threshold = selection.fit(winner), selection.served_threshold(winner)
+    side: Literal[0, 1] = 1 if dataset.positive else 0
     model = Model(
         inputs=dataset.schema,
         classes=dataset.classes,
@@ -57,13 +58,17 @@ def train(
             for voter, fit in zip(winner.voters, fits, strict=True)
         ],
         rule=winner.rule,
-        positive=1 if selection.positive else 0,
+        positive=side,
+        explained=side,
         threshold=threshold,
     )
 
-    counts = np.bincount(dataset.labels).tolist()
+    used = np.arange(len(dataset.labels))
+    if all(voter.options.gaps == "drop" for voter in winner.voters):
+        used = dataset.complete(used)
+    counts = np.bincount(dataset.labels[used]).tolist()
     results = Results() if winner.rule else fits[0].results.copy()
-    if evaluation := _evaluation(model, prepared, selection, out_of_fold, counts):
+    if evaluation := _evaluation(model, prepared, selection, winner, without_luck):
         results["evaluation"] = evaluation
     if search is not None:
         results["search"] = search
@@ -88,6 +93,11 @@ def train(
         record=record.model_copy(update={"warnings": notices}),
         options=options.reusable() | positive,
         sample=_sample(dataset),
+        seen=Seen.of(
+            fingerprints(dataset.matrix)[used],
+            dataset.labels[used],
+            prepared.structure.copies is not None,
+        ),
     )
 
 
@@ -95,23 +105,27 @@ def _evaluation(
     model: Model,
     prepared: Prepared,
     selection: Selection,
-    out_of_fold: list[Scores],
-    counts: list[int],
+    winner: Candidate,
+    without_luck: list[Truth] | None,
 ) -> Evaluation | None:
     if not selection.folds and prepared.test is None:
         return None
-    evaluation = Evaluation(folds=0)
+    dataset, structure, evaluation = prepared.dataset, prepared.structure, Evaluation(folds=0)
+    truth = structure.truth(dataset.labels, dataset.weights)
     if selection.folds:
-        labels = prepared.dataset.labels
         trained = [
-            np.bincount(labels[fold.train], minlength=len(counts)) for fold in selection.folds
+            np.bincount(truth.labels[train], truth.weights[train]) for train, _ in selection.folds
         ]
-        evaluation = assess_folds(model, selection.labels, out_of_fold, trained)
+        scores = selection.out_of_fold(winner)
+        folds = list(map(Fold, selection.truths, scores, trained, strict=True))
+        evaluation = assess_folds(model, folds, without_luck, structure.times is not None)
     if prepared.test is not None:
-        matrix, labels = prepared.test
-        evaluation["test"] = assess(model, labels, model.score(matrix), counts)
-    if prepared.group_name is not None:
-        evaluation["group"] = prepared.group_name
+        matrix, held = prepared.test
+        trained_on = np.bincount(truth.labels, truth.weights)
+        evaluation["test"] = assess(model, held, model.score(matrix), trained_on)
+    evaluation["split"] = structure.summary
+    if structure.group_names:
+        evaluation["group"] = structure.group_names[0]
     return evaluation
 
 
@@ -123,12 +137,15 @@ def _selection(
     report: Report,
     notices: list[Notice],
 ) -> Selection:
-    dataset = prepared.dataset
-    positive = _positive(dataset, options)
+    dataset, structure = prepared.dataset, prepared.structure
     candidates = candidates_for(options, settings, len(dataset.labels))
     folds, reason = list[Split](), ""
     if options.cv:
-        folds, reason = make_folds(dataset.labels, dataset.classes, prepared.groups, options)
+        folds, reason = make_folds(
+            dataset.labels, dataset.classes, structure.groups, structure.times, options
+        )
+    if len(folds) == 1 and isinstance(options.threshold, str):
+        folds = []
     if reason and folds:
         notices.append(notice("folds_reduced", f"There are {len(folds)} folds, and {reason}."))
     elif reason:
@@ -136,14 +153,15 @@ def _selection(
         candidates = candidates[:1]
     elif not folds and isinstance(options.threshold, str):
         raise Problem("invalid_option", "A threshold is tuned out of fold, so it needs cv.")
-    if folds and prepared.group_name is not None and options.group is None:
-        name = prepared.group_name
-        message = f"Rows that share a value of {quoted(name)} were kept in one fold."
-        notices.append(notice("grouped_folds", message, name))
+    if folds and structure.groups is not None and options.group is None:
+        column = structure.group_names[0] if structure.group_names else None
+        notices.append(notice("grouped_folds", structure.why_grouped, column))
     distinct = len({voter.key for candidate in candidates for voter in candidate.voters})
     needed = 16 * len(dataset.labels) * (len(dataset.classes) + 1) * distinct * bool(folds)
     settings.check("max_memory", needed, "bytes of memory for the folds' predictions")
-    return Selection(dataset, folds, candidates, positive, options.threshold, runner, report)
+    truth = structure.truth(dataset.labels, dataset.weights)
+    truths = [truth.take(fold.test) for fold in folds]
+    return Selection(dataset, folds, truths, candidates, options.threshold, runner, report)
 
 
 def _skip_evaluation(reason: str, options: TrainOptions, notices: list[Notice]) -> None:
@@ -156,8 +174,8 @@ def _skip_evaluation(reason: str, options: TrainOptions, notices: list[Notice]) 
 
 def _choose(
     selection: Selection, options: TrainOptions, notices: list[Notice]
-) -> tuple[Candidate, Search | None]:
-    winner, search = selection.candidates[0], None
+) -> tuple[Candidate, Search | None, list[Truth] | None]:
+    winner, search, without_luck = selection.candidates[0], None, None
     if len(selection.candidates) == 1:
         selection.fit(winner)  # first, so that the folds can start from its solution
     try:
@@ -171,24 +189,18 @@ def _choose(
         metric = options.scoring or (
             "roc_auc" if len(selection.dataset.classes) == 2 else "log_loss"
         )
-        winner, table = selection.compare(metric)
+        winner, table, without_luck = selection.compare(metric, options.seed)
         search = Search(scoring=metric, best=winner.params, candidates=table, note=_SEARCH_NOTE)
-    if isinstance(options.threshold, str):
-        message = (
-            "The threshold was tuned on the predictions that are scored, so accuracy, precision, "
-            "recall and F1 are a little optimistic."
-        )
-        notices.append(notice("optimistic_score", message))
     for voter, fitted in zip(winner.voters, selection.fit(winner), strict=True):
         whose = f"Member {quoted(voter.name)}: " if winner.rule else ""
-        notices += [notice(each["code"], whose + each["message"]) for each in fitted.notices]
+        notices += [each | {"message": whose + each["message"]} for each in fitted.notices]
     if selection.unconverged and all(each["code"] != "not_converged" for each in notices):
         message = f"{selection.unconverged} fits to folds did not converge, and may score low."
         notices.append(notice("not_converged", message))
-    return winner, search
+    return winner, search, without_luck
 
 
-def _positive(dataset: Dataset, options: TrainOptions) -> int:
+def _positive(dataset: Dataset, options: TrainOptions, served: Description | None) -> int:
     if len(dataset.classes) > 2:
         if options.positive is not None or options.threshold is not None:
             raise Problem(
@@ -199,10 +211,13 @@ def _positive(dataset: Dataset, options: TrainOptions) -> int:
     if options.positive is not None:
         return class_named(options.positive, dataset.classes, "positive")
     names = [folded(label) for label in dataset.classes]
+    if served and list(map(folded, served["classes"])) in (names, names[::-1]):
+        earlier = served["classes"].index(served["positive"])
+        return earlier if folded(served["classes"][0]) == names[0] else 1 - earlier
     for no, yes in _YES_NO:
         if {no, yes} == set(names):
             return names.index(yes)
-    return int(dataset.labels.mean() <= 0.5)
+    return int((dataset.labels == 0).mean() >= _RARE_SHARE)
 
 
 def _with_defaults(winner: Candidate, fits: list[Fitted]) -> dict[str, Any]:

@@ -5,13 +5,13 @@ import shlex
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-from jurybox.description import Described, Evaluation, Number
-from jurybox.metrics import LOWER_IS_BETTER
+from jurybox.description import Described, Evaluation, Interval, Number, Spread
+from jurybox.metrics.scorecard import LOWER_IS_BETTER
 from jurybox.operations import catalogue
 from jurybox.registry.registry import Registry, Version
 from jurybox.web.axes import choose_axes
 from jurybox.web.plots import ON_A_PLANE, PLOTS, is_wide, why_not
-from jurybox.web.wording import METRICS
+from jurybox.web.wording import METRICS, score
 
 _CAPTIONS = {
     "boundary": "The dark line is where the prediction changes.",
@@ -43,9 +43,10 @@ class Score(NamedTuple):
     metric: str
     is_loss: bool
     mean: Number
-    std: Number
+    interval: str
     baseline: Number
     test: Number
+    test_interval: str
     test_baseline: Number
 
 
@@ -82,12 +83,20 @@ def _scores(evaluation: Evaluation) -> dict[str, Score]:
                 title,
                 metric in LOWER_IS_BETTER,
                 own["mean"] if own else None,
-                own["std"] if own else None,
+                _interval(own) if own else "",
                 guess["mean"] if guess else None,
                 test["metrics"].get(metric) if test else None,
+                _interval(test.get("intervals", {}).get(metric)) if test else "",
                 test["baseline"].get(metric) if test else None,
             )
     return scores
+
+
+def _interval(found: Spread | Interval | None) -> str:
+    """A version of format 1 has none."""
+    if found is None or found.get("low") is None:
+        return ""
+    return f"{score(found['low'])} to {score(found['high'])}"
 
 
 def _pictures(version: Version, described: Described) -> list[Picture]:

@@ -1,94 +1,42 @@
-"""The coefficients as users see them: named terms, with Wald statistics where they are valid."""
+"""The coefficients as users see them, with Wald statistics where those are valid."""
 
 import math
-from itertools import accumulate
-from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
-from scipy.linalg.lapack import dpotrf
 
 from jurybox.checked import Floats, Ints
 from jurybox.description import Coefficient
-from jurybox.errors import Problem, listed
-from jurybox.features.schema import Schema
-from jurybox.features.transforms import Layout, term_labels
-from jurybox.learners.logistic.objective import CrossEntropy
-from jurybox.members import Logistic
-
-
-class Terms:
-    """The terms in the order of the features. Without a penalty, a first level has none."""
-
-    def __init__(self, schema: Schema, layout: Layout, is_penalised: bool) -> None:
-        starts = dict(zip(layout.sources, accumulate([1, *layout.sizes]), strict=False))
-        self.names, columns = ["(intercept)"], [0]
-        for index, feature in enumerate(schema.features):
-            names = [feature.name]
-            if feature.is_category:
-                names = [f"{feature.name}={label}" for label in term_labels(feature)]
-            first = int(feature.is_category and not is_penalised)
-            self.names += names[first:]
-            columns += range(starts[index] + first, starts[index] + len(names))
-        self.columns: Ints = np.array(columns)  # of θ
-        self.width = 1 + layout.terms
-
-    def given(self, options: Logistic, count: int) -> Floats:
-        """`initial_theta` as a θ with `count` rows."""
-        values = options.initial_theta
-        assert isinstance(values, list)
-        lists: list[Any] = [each for each in values if isinstance(each, list)] or [values]
-        if len(lists) == count - 1 and options.penalty == "none":
-            lists = [[0.0] * len(self.names), *lists]
-        if len(lists) != count or any(len(each) != len(self.names) for each in lists):
-            raise Problem(
-                "invalid_option",
-                f"initial_theta needs {len(self.names)} values ({listed(self.names)})"
-                + (f", in a list for each of the {count} classes." if count > 1 else "."),
-            )
-        theta = np.zeros((count, self.width))
-        theta[:, self.columns] = lists
-        return theta
-
-    def shown(self, theta: Floats) -> list[float] | list[list[float]]:
-        """θ as a reply gives it."""
-        chosen = theta[:, self.columns]
-        values: list[float] = (chosen[0] if len(chosen) == 1 else chosen).tolist()
-        return values
-
-    def redundant(self, objective: CrossEntropy) -> list[int]:
-        """The terms, by index, that are linear combinations of earlier ones.
-
-        Eliminating the earlier terms from the Gram matrix leaves nothing of such a term.
-        """
-        rows, zero = objective.rows, np.zeros((1, self.width))
-        two_classes = rows.take(np.arange(len(rows)))
-        two_classes.labels[:] = 0
-        gram = CrossEntropy(two_classes, *rows.scaling, zero[0], zero == 0).hessian(zero)
-        gram = gram[np.ix_(self.columns, self.columns)]
-        sizes, found = gram.diagonal().copy(), []
-        factor, failed = dpotrf(gram)
-        if not failed and (factor.diagonal() ** 2 > 1e-11 * sizes).all():
-            return []
-        lower = np.zeros(gram.shape)
-        for index in range(len(gram)):
-            left = gram[index:, index] - lower[index:, :index] @ lower[index, :index]
-            if left[0] > 1e-11 * sizes[index] > 0:
-                lower[index:, index] = left / np.sqrt(left[0])
-            else:
-                found.append(index)
-        return found
-
+from jurybox.learners.logistic.objective import CrossEntropy, scorer_of
+from jurybox.learners.logistic.terms import Terms
+from jurybox.learners.rows import Rows
 
 _Z_95 = 1.959963984540054
+_BLOCK_CELLS = 1 << 22  # of the rows' gradients at a time
 
 
 def standard_errors(objective: CrossEntropy, theta: Floats) -> Floats | None:
-    """√diag(T H⁻¹ Tᵀ), where T takes θ to the user's units; NaN where θ was not free."""
+    """√diag(T V Tᵀ), where T takes θ to the user's units; NaN where θ was not free.
+
+    For independent rows V = H⁻¹. For N rows in G groups, and K parameters, it is the sandwich
+
+        V = G / (G − 1) · (N − 1) / (N − K) · H⁻¹ (Σ_g s_g s_gᵀ) H⁻¹
+
+    where s_g is the gradient of one group's rows.
+    """
     try:
         covariance = cho_solve(cho_factor(objective.hessian(theta)), np.eye(theta.size))
     except LinAlgError:
         return None
+    rows = objective.rows
+    if rows.groups is not None:
+        count, spare = count_groups(rows), len(rows) - objective.free.sum()
+        if count < 2 or spare < 1:
+            return None
+        spread = _gradients_squared(objective, theta, rows.groups[rows.indices])
+        covariance = covariance @ spread @ covariance
+        covariance *= count / (count - 1) * (len(rows) - 1) / spare
     size, variances = theta.shape[1], []
     for index, free in enumerate(objective.free):
         own = slice(index * size, (index + 1) * size)
@@ -97,11 +45,40 @@ def standard_errors(objective: CrossEntropy, theta: Floats) -> Floats | None:
     return np.sqrt(np.where(objective.free, np.abs(variances), np.nan))
 
 
+def count_groups(rows: Rows) -> int:
+    """How many groups these rows fall in; 0 if they are not grouped."""
+    return 0 if rows.groups is None else len(np.unique(rows.groups[rows.indices]))
+
+
+def _gradients_squared(objective: CrossEntropy, theta: Floats, groups: Ints) -> Floats:
+    """Σ_g s_g s_gᵀ over the flattened θ, where s_gk = Σ_{i in g} w_i (p_ik − [y_i = k]) x̃_i."""
+    scorer = scorer_of(objective.to_user(theta), len(objective.center))
+    order = np.argsort(groups, kind="stable")
+    total, unfinished, last = np.zeros((theta.size, theta.size)), np.zeros(theta.size), None
+    for block in np.array_split(order, 1 + len(order) * theta.size // _BLOCK_CELLS):
+        rows = objective.rows.take(block)
+        residuals = scorer.score(rows.matrix[rows.indices]).probabilities
+        residuals[np.arange(len(rows)), rows.labels] -= 1
+        columns = rows.expanded(objective.center, objective.scale, np.float64)
+        columns = np.column_stack([np.ones(len(rows)), columns])
+        terms = residuals[:, -len(theta) :, None] * columns[:, None]
+        present, places = np.unique(groups[block], return_inverse=True)
+        adding = sparse.csr_array((rows.weights, (places, np.arange(len(rows)))))
+        sums = np.vstack([unfinished, adding @ terms.reshape(len(rows), -1)])
+        if present[0] == last:  # One group lies across two blocks.
+            sums[1], sums[0] = sums[1] + sums[0], 0
+        total += sums[:-1].T @ sums[:-1]
+        unfinished, last = sums[-1], present[-1]
+    return total + np.outer(unfinished, unfinished)
+
+
 def coefficient_table(
-    objective: CrossEntropy, terms: Terms, user: Floats, errors: Floats | None, first: int
+    rows: Rows, terms: Terms, user: Floats, errors: Floats | None, first: int
 ) -> list[Coefficient]:
-    """The rows of θ from `first` on. A single row speaks of the second class."""
-    table, classes = [], objective.rows.classes[-len(user) :]
+    """The rows of θ from `first` on. With two classes the table speaks of the positive one."""
+    table, classes = [], rows.classes
+    if len(classes) == 2:
+        classes, user = [classes[rows.positive]], user if rows.positive else 0.0 - user
     for index in range(first, len(user)):
         for term, column in zip(terms.names, terms.columns.tolist(), strict=True):
             estimate = float(user[index, column])

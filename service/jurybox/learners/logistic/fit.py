@@ -7,7 +7,7 @@ import numpy as np
 from jurybox.checked import Floats, Mask
 from jurybox.description import Fit, Results
 from jurybox.errors import Notice, Problem, listed, notice
-from jurybox.learners.logistic.coefficients import Terms, coefficient_table, standard_errors
+from jurybox.learners.logistic.coefficients import coefficient_table, count_groups, standard_errors
 from jurybox.learners.logistic.descent import (
     MOST_PARAMETERS,
     Curvature,
@@ -17,6 +17,7 @@ from jurybox.learners.logistic.descent import (
 )
 from jurybox.learners.logistic.objective import CrossEntropy, scorer_of
 from jurybox.learners.logistic.sklearn_solvers import solve_with_sklearn
+from jurybox.learners.logistic.terms import Terms
 from jurybox.learners.rows import Fitted, Rows
 from jurybox.members import Logistic
 from jurybox.scoring.linear import Linear
@@ -57,7 +58,9 @@ def fit_logistic(options: Logistic, rows: Rows, final: bool, near: Fitted | None
     start = _warm_start(setup.objective, near) if near else _start(setup)
     descent = _descend(setup, start, near.memo if near else None)
     path = _path_in_user_units(setup, start, descent)
-    filled = {"tol": setup.tol, "max_iter": setup.max_iter}
+    filled = {"tol": setup.tol, "max_iter": setup.max_iter, "missing": options.gaps}
+    if options.alpha is None:
+        filled["C"] = options.C or 1.0
     if options.penalty == "elasticnet":
         filled["l1_ratio"] = options.l1_share
     fitted = Fitted(scorer_of(path[-1], rows.layout.numbers), filled=filled, memo=descent.curvature)
@@ -70,7 +73,7 @@ def fit_logistic(options: Logistic, rows: Rows, final: bool, near: Fitted | None
 
 def _set_up(options: Logistic, rows: Rows, final: bool) -> _Setup:
     is_penalised = options.penalty != "none"
-    solver, terms = _solver(options, rows), Terms(rows.schema, rows.layout, is_penalised)
+    solver, terms = _solver(options, rows), Terms.to_fit(options, rows)
     objective = _objective(options, rows, terms, solver)
     tol, max_iter = _TOL_AND_MAX_ITER[solver]
     if solver == "quasi_newton" and not final:
@@ -139,13 +142,28 @@ def _describe(
     )
     if path[0].size <= _MOST_TRACED:
         fit["theta"] = [terms.shown(theta) for theta in path]
+    if not setup.is_penalised:
+        _add_deviances(fit, setup)
     note = _why_no_statistics(setup, rows, descent, bool(separation), errors)
+    if not note and rows.groups is not None:
+        fit["groups"] = count_groups(rows)
     first = int(len(path[0]) > 1 and not setup.is_penalised)
-    table = coefficient_table(setup.objective, terms, path[-1], None if note else errors, first)
+    table = coefficient_table(rows, terms, path[-1], None if note else errors, first)
     results = Results(fit=fit, coefficients=table)
     if note:
         results["coefficients_note"] = note
     return results, notices
+
+
+def _add_deviances(fit: Fit, setup: _Setup) -> None:
+    """The deviance is 2·L, and AIC adds twice the number of parameters, as in R's glm.
+
+    With only an intercept, L = −Σ_k W_k log(W_k / W), where W_k is the weight of class k.
+    """
+    totals = np.bincount(setup.objective.rows.labels, setup.objective.rows.weights)
+    fit["deviance"] = 2 * fit["loss"][-1]
+    fit["null_deviance"] = float(-2 * totals @ np.log(totals / totals.sum()))
+    fit["aic"] = fit["deviance"] + 2 * int(setup.identified.sum())
 
 
 def _solver(options: Logistic, rows: Rows) -> str:
@@ -173,7 +191,7 @@ def _objective(options: Logistic, rows: Rows, terms: Terms, solver: str) -> Cros
     count = 1 if len(rows.classes) == 2 else len(rows.classes)
     free = np.zeros((count, terms.width), bool)
     free[int(count > 1 and options.penalty == "none") :, terms.columns] = True
-    penalty = np.full(terms.width, (options.penalty != "none") * (1 - options.l1_share) / options.C)
+    penalty = np.full(terms.width, (1 - options.l1_share) * options.strength)
     penalty[0] = 0
     if not options.standardize:
         if "newton" in solver or (solver == "gradient_descent" and options.learning_rate is None):
@@ -200,7 +218,7 @@ def _warm_start(objective: CrossEntropy, near: Fitted) -> Floats:
     start = np.column_stack([near.scorer.intercepts, near.scorer.weights])
     # A column that does not vary in these rows must not keep what other rows taught it.
     start[:, 1 : 1 + len(objective.scale)] *= objective.scale != 1
-    return start
+    return start * objective.free
 
 
 def _examine(
@@ -246,6 +264,7 @@ def _why_no_statistics(
         "the fit did not converge": not descent.converged,
         "class weights distort the likelihood": setup.options.class_weight is not None,
         "the row weights are not whole counts": (rows.weights % 1).any(),
+        "all the rows are of one group": errors is None and count_groups(rows) == 1,
         "the Hessian is too large, or singular": errors is None,
         "terms are redundant": setup.redundant and "newton" not in setup.solver,
     }

@@ -26,7 +26,7 @@ def solve_with_sklearn(
         )
     if solver == "liblinear" and not options.l1_share:
         # scikit-learn is dropping liblinear, whose objective differs only in this one term.
-        penalty = np.append(1 / options.C, objective.penalty[1:])
+        penalty = np.append(options.strength, objective.penalty[1:])
         is_small = start.size**2 * len(rows) < 4e6
         found = newton(replace(objective, penalty=penalty), start, tol, limit, exact=is_small)
         theta, iterations = found.theta, found.iterations
@@ -36,7 +36,7 @@ def solve_with_sklearn(
         theta -= theta[0]
 
     def loss(theta: Floats) -> float:
-        lasso = options.l1_share / options.C * float(np.abs(theta[:, 1:]).sum())
+        lasso = options.l1_share * options.strength * float(np.abs(theta[:, 1:]).sum())
         return objective.evaluate(theta)[0] + lasso
 
     descent = Descent(start, loss(start))
@@ -64,7 +64,7 @@ def _fit(
         join = sparse.hstack if sparse.issparse(columns) else np.hstack
         columns = join([np.ones((len(rows), 1)), columns])
     model = LogisticRegression(
-        alpha=0 if options.penalty == "none" else 1 / options.C,
+        alpha=options.strength,
         l1_ratio=options.l1_share,
         solver=solver if solver in ("lbfgs", "saga") else "auto",  # which is coordinate descent
         fit_intercept=not has_constant,

@@ -70,7 +70,7 @@ def _sigmoid(axes: Axes, described: Described) -> None:
     assert sample is not None
     explained = model.explain(sample.matrix)
     logits = explained.baseline + explained.parts.sum(axis=1)
-    logits *= 1 if model.positive else -1  # the scorer speaks of the second class
+    logits *= 1 if model.explained == model.positive else -1
     # The curve needs points where it bends, however far the rows' scores reach.
     curve = np.sort(np.append(np.linspace(-6, 6, 121), [logits.min(), logits.max()]))
     axes.plot(curve, expit(curve), color=INK)

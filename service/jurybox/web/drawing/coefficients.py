@@ -79,7 +79,9 @@ def coefficients(described: Described, options: PlotOptions) -> Figure:
     axes.grid(axis="x")
     axes.tick_params("y", length=0, labelcolor=INK)
     if len(classes) == 2:
-        meaning = f"Change in the log-odds of {class_name(described.model, 1)}"
+        meaning = (
+            f"Change in the log-odds of {class_name(described.model, described.model.explained)}"
+        )
     elif len(labels) < len(classes):
         meaning = f"Change in the log-odds against {short(classes[0], 14)}"
     else:

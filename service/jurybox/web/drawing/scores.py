@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from jurybox.description import Assessment, Described, Evaluation, RocCurve
-from jurybox.metrics import LOWER_IS_BETTER
+from jurybox.metrics.scorecard import LOWER_IS_BETTER
 from jurybox.web import wording
 from jurybox.web.drawing.canvas import (
     FAINT,
@@ -36,13 +36,15 @@ def unseen_rows(described: Described) -> tuple[Assessment | Evaluation, str]:
     evaluation = described.description["evaluation"]
     if test := evaluation.get("test"):
         return test, f"On {wording.counted(test['rows'], 'held-out row')}."
-    return evaluation, f"Out of fold, with {evaluation['folds']} folds pooled."
+    return evaluation, f"Out of fold, over {wording.counted(evaluation['folds'], 'fold')}."
 
 
 def roc(described: Described, options: PlotOptions) -> Figure:
     """The ROC curves, on rows that were not fitted."""
     (scored, note), model = unseen_rows(described), described.model
     own = [curve for curve in scored["roc"] if "member" not in curve]
+    if "folds" in scored:
+        note += " Their curves are averaged." if "split" in scored else " Their rows are pooled."
     most = _MOST_PANELS if model.voters else _MOST_CURVES
     if len(model.classes) == 2:
         note += f" The positive class is {short(own[0]['label'])}."
@@ -106,7 +108,11 @@ def confusion(described: Described, options: PlotOptions) -> Figure:
     """The rows of each true class, by the class that was predicted."""
     (scored, note), model = unseen_rows(described), described.model
     counts, size = np.array(scored["confusion"]), len(model.classes)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = counts / np.where(totals, totals, 1)
+    if counts.dtype == float:
+        note += " Rows count by their weight."
+    written = wording.figure if counts.dtype == float else "{:,}".format
     note += " Shaded by the share of each true class."
     if model.threshold is not None:
         note += f" The threshold is {model.threshold:.3g}."
@@ -125,16 +131,17 @@ def confusion(described: Described, options: PlotOptions) -> Figure:
     axes.spines[:].set_visible(False)
     if max(map(len, names)) * len(names) > 40:
         axes.tick_params("x", labelrotation=45, labelrotation_mode="xtick")
-    if size * (len(str(counts.max())) + 1) > 54 or size > 18:
+    if size * (len(written(counts.max()).replace(",", "")) + 1) > 54 or size > 18:
         figure.colorbar(axes.images[0], aspect=28).outline.set_visible(False)
         return figure
     for (row, column), count in np.ndenumerate(counts):
         ink, share = "white" if shares[row, column] > 0.6 else INK, shares[row, column]
         if size <= 4:
-            axes.text(column, row, f"{count:,}", color=ink, ha="center", va="bottom", size=13)
+            axes.text(column, row, written(count), color=ink, ha="center", va="bottom", size=13)
             axes.text(column, row + 0.02 * size, f"{share:.0%}", color=ink, ha="center", va="top")
         elif count:
-            axes.text(column, row, str(count), color=ink, ha="center", va="center", size=7.5)
+            text = written(count).replace(",", "")
+            axes.text(column, row, text, color=ink, ha="center", va="center", size=7.5)
     return figure
 
 

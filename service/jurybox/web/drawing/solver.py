@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jurybox.checked import Floats
-from jurybox.description import Described, Fit
-from jurybox.learners.logistic.coefficients import Terms
+from jurybox.description import Described
 from jurybox.learners.logistic.objective import scorer_of
+from jurybox.learners.logistic.terms import Terms
 from jurybox.model import Model
 from jurybox.web import wording
 from jurybox.web.drawing.boundary import small_panel
@@ -37,9 +37,12 @@ def training(described: Described, options: PlotOptions) -> Figure:
     note = f"The solver ({fit['solver']}) {ending} {wording.counted(fit['iterations'], 'step')}."
     names: list[str] = []
     if "theta" in fit:
-        terms, path = _path(fit, described.model)
+        terms, path = _path(described)
         names = terms.names[:_MOST_TERMS]
         note += " Parameters are in the units of their columns."
+        if len(classes) == 2:
+            path = path if described.model.explained else -path
+            note += f" They speak of {short(classes[described.model.explained])}."
         if len(names) < len(terms.names):
             note += f" These are the first {len(names)} of {len(terms.names)} terms."
     else:
@@ -71,7 +74,7 @@ def training(described: Described, options: PlotOptions) -> Figure:
 def steps(described: Described, options: PlotOptions) -> Figure:
     """The decision boundary at some of the steps."""
     model, fit, plane = described.model, described.description["fit"], Plane(described, options, 90)
-    terms, path = _path(fit, model)
+    terms, path = _path(described)
     chosen = _spaced(len(path))
     across = 2 if options.narrow else 3 if len(chosen) in (2, 3, 5, 6) else 4
     note = f"Deeper colour is a surer prediction. {plane.note()}"
@@ -96,12 +99,13 @@ def steps(described: Described, options: PlotOptions) -> Figure:
     return figure
 
 
-def _path(fit: Fit, model: Model) -> tuple[Terms, Floats]:
-    """θ by step, class and term. An unpenalised fit is narrower, as it has reference levels."""
-    path = np.array(fit["theta"], float)
-    path = path.reshape(len(path), -1, path.shape[-1])
-    layout = model.layout(model.members[0])
-    return Terms(model.inputs, layout, path.shape[-1] == 1 + layout.terms), path
+def _path(described: Described) -> tuple[Terms, Floats]:
+    """The terms that were fitted, and θ by step, class and term."""
+    model, description = described.model, described.description
+    path = np.array(description["fit"]["theta"], float)
+    names = [row["term"] for row in description["coefficients"][: path.shape[-1]]]
+    terms = Terms.named(names, model.inputs, model.layout(model.members[0]))
+    return terms, path.reshape(len(path), -1, path.shape[-1])
 
 
 def _spaced(count: int) -> list[int]:

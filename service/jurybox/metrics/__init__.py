@@ -1,0 +1,1 @@
+"""Scores, intervals and curves from labels and probabilities."""

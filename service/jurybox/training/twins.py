@@ -1,0 +1,116 @@
+"""Whether rows that share a value are more alike than rows whose values are merely near.
+
+Such rows are called twins here. Twins by age have outcomes no more alike than people a year apart
+have. Twins by a customer's number do, since the next number is a stranger's.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jurybox.checked import Floats, Ints, Mask
+
+LARGEST_SHARE = 0.1  # A value that more of the rows have is a kind, or stands for "unknown".
+_MOST_FEATURES = 200
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows in random order, with their labels and features."""
+
+    rows: Ints
+    share: float  # of the table's rows
+    labels: Ints
+    matrix: Floats
+    is_category: Mask
+
+    @classmethod
+    def of(cls, matrix: Floats, labels: Ints, is_category: Mask) -> Sample:
+        """Among c·√n of n rows, the number of twins is about the same whatever n is."""
+        size = min(len(labels), 3000 + 25 * math.isqrt(len(labels)))
+        rows = np.random.default_rng(0).choice(len(labels), size, replace=False)
+        features = matrix[rows, :_MOST_FEATURES]
+        return cls(rows, size / len(labels), labels[rows], features, is_category[:_MOST_FEATURES])
+
+    def take(self, chosen: Ints) -> Sample:
+        """Some of these rows, by their place among them."""
+        labels, matrix = self.labels[chosen], self.matrix[chosen]
+        return Sample(self.rows[chosen], self.share, labels, matrix, self.is_category)
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """The matrix as shares of the rows below each value, found among a thousand of them."""
+        ladders = np.sort(self.matrix[:1000], axis=0).T
+        pairs = zip(ladders, self.matrix.T, self.is_category, strict=True)
+        ranks = [np.nan_to_num(x, nan=-1) if flag else at.searchsorted(x) for at, x, flag in pairs]
+        matrix = np.column_stack(ranks).astype(np.float64)
+        matrix[:, ~self.is_category] /= ladders.shape[1]
+        return matrix
+
+
+class Twins:
+    """Rows with a twin, each beside one twin and one row whose value comes soon after."""
+
+    def __init__(self, sample: Sample, values: Floats) -> None:
+        self._sample = sample
+        known = np.flatnonzero(~np.isnan(values))
+        order = known[values[known].argsort(kind="stable")]
+        starts = np.flatnonzero(np.diff(values[order], prepend=-np.inf))
+        sizes = np.diff(starts, append=len(order))
+        is_few = sizes <= max(2, LARGEST_SHARE * len(values))
+        order, sizes = order[np.repeat(is_few, sizes)], sizes[is_few]
+        size_at = np.repeat(sizes, sizes)
+        has_next = np.ones(len(order), bool)
+        has_next[sizes.cumsum() - 1] = False
+        places = np.flatnonzero(has_next)
+        further = places + size_at[places]
+        further = np.where(further < len(order), further, places - size_at[places])
+        self.own, self.twin, self.near = order[places], order[places + 1], order[further]
+        self.repeated = int((sizes > 1).sum())  # values
+        # The rows that share a typical row's value, in the whole table.
+        self.size = 1 + float((size_at - 1).mean()) / sample.share if len(order) else 1.0
+
+    @cached_property
+    def _differ(self) -> tuple[Mask, Mask]:
+        labels = self._sample.labels
+        return labels[self.own] != labels[self.twin], labels[self.own] != labels[self.near]
+
+    @cached_property
+    def repetition(self) -> float:
+        """1 − P(a twin's label differs) / P(a near row's does): 0 by chance, and 1 for copies."""
+        twin, near = (int(each.sum()) for each in self._differ)
+        return 1 - twin / near if near else 0.0
+
+    @cached_property
+    def certainty(self) -> float:
+        """McNemar's z for twins agreeing more often: (b − c) / √(b + c)."""
+        twin, near = self._differ
+        return int(near.sum() - twin.sum()) / math.sqrt(max(1, (twin != near).sum()))
+
+    @cached_property
+    def closeness(self) -> Floats:
+        """For each feature, 1 − a twin's distance / a near row's; NaN if near rows are equal."""
+        ranks, step = self._sample.ranks, 1 + len(self.own) // 1000
+        own = ranks[self.own[::step]]
+        twin, near = (
+            np.minimum(1, np.abs(own - ranks[rows[::step]])).sum(axis=0, dtype=np.float64)
+            for rows in (self.twin, self.near)
+        )
+        return 1 - twin / np.where(near > 0, near, np.nan)
+
+    def likeness(self, without: list[int]) -> float:
+        """The mean closeness of the other features."""
+        others = np.delete(self.closeness, [at for at in without if at < _MOST_FEATURES])
+        return float(others.mean()) if len(others := others[~np.isnan(others)]) else 0.0
+
+    def most_shared(self, without: list[int]) -> int | None:
+        """The feature in which twins are most surely equal more often than near rows are."""
+        matrix, step = self._sample.matrix, 1 + len(self.own) // 5000
+        own = matrix[self.own[::step]]
+        twin, near = (own == matrix[rows[::step]] for rows in (self.twin, self.near))
+        excess = twin.sum(axis=0) - near.sum(axis=0)
+        certainties = excess / np.sqrt(np.maximum(1, (twin != near).sum(axis=0)))
+        certainties[[at for at in without if at < _MOST_FEATURES]] = 0
+        return int(certainties.argmax()) if certainties.max() >= 4 else None
