@@ -1,4 +1,4 @@
-"""Whether the reported score is the one that new rows get: python -m benchmarks.scores [PART ...]"""
+"""Reported scores against those of new rows: python -m benchmarks.scores [PART ...]"""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -42,7 +42,7 @@ def exports_overlap(generator, rows=2000):
     return pl.concat([train, train[rows // 2 :]]).with_row_index("id"), new
 
 
-def visits(generator, people, name, each=5, noise=0.0, habit=None):
+def visits(generator, people, name, each=4, noise=0.0, habit=None):
     """With no `habit` a person has one label, and otherwise a leaning of that spread."""
 
     def table(people, first):
@@ -64,36 +64,36 @@ def visits(generator, people, name, each=5, noise=0.0, habit=None):
     return table(people, 1), table(15_000 // each, people + 1)
 
 
-def by_address(generator, people=800):
+def by_address(generator, people=1500):
     return visits(generator, people, "{}@example.org".format)
 
 
-def by_number(generator, people=800):
+def by_number(generator, people=1500):
     return visits(generator, people, int, noise=0.1)
 
 
-def by_habit(generator, people=800):
-    return visits(generator, people, "C{:05d}".format, each=8, habit=2.0)
+def by_habit(generator, people=1500):
+    return visits(generator, people, "C{:05d}".format, each=6, habit=2.0)
 
 
-def by_traits_alone(generator, people=800):
+def by_traits_alone(generator, people=1500):
     return visits(generator, people, None)
 
 
-def by_device(generator, people=300):
-    return visits(generator, people, "unit-{}".format, each=50, noise=0.2, habit=2.0)
+def by_device(generator, people=400):
+    return visits(generator, people, "unit-{}".format, each=40, noise=0.2, habit=2.0)
 
 
-def by_either_column(generator, people=800):
+def by_either_column(generator, people=1500):
     """Each person has two logins, and one card for both."""
 
     def named(frame):
         login = pl.Series(generator.integers(2, size=len(frame))).cast(str)
         is_known = pl.Series(generator.random(len(frame)) < 0.7)
-        card = pl.when(is_known).then("card " + pl.col("who"))
-        return frame.with_columns(login=pl.col("who") + "." + login, card=card).drop("who")
+        card = pl.when(is_known).then("card-" + pl.col("who"))
+        return frame.with_columns(login=pl.col("who") + "@site" + login, card=card).drop("who")
 
-    return tuple(map(named, visits(generator, people, str, each=8, noise=0.1)))
+    return tuple(map(named, visits(generator, people, str, each=5, noise=0.1)))
 
 
 def drifting(generator, rows=6000):

@@ -98,7 +98,7 @@ class Contest:
         return float((merits[winners] + (left_out * influences[winners]).sum(axis=1)).mean())
 
     def _slopes(self, card: Scorecard) -> Floats:
-        """For each row, its group's influence on the merit, over the group's share of the weight."""
+        """For each row, its group's influence on the merit, over that group's share of weight."""
         truth, estimate = card.truth, card.estimate(self._metric)
         influence = np.zeros(len(truth.labels)) if estimate is None else estimate.influence
         slopes = self._sign * truth.by_unit(influence) / truth.by_unit(truth.shares)

@@ -115,6 +115,9 @@ def _identifies(columns: Columns, at: int, twins: Twins) -> bool:
     if not is_enough:
         return False
     values, is_named = columns.values(at), may_identify(columns.name(at))
+    # A number that measures something may group rows too, but as a trait.
+    if not is_text and (values % 1 > 0).any():
+        return False
     if not is_text and at in columns.features and not _are_serial(values, columns.labels):
         return False
     return (repetition >= _NEARLY_ALWAYS and (is_named or is_alike)) or _is_common(values)
@@ -127,11 +130,9 @@ def _are_codes(columns: Columns, at: int) -> bool:
 
 
 def _are_serial(values: Floats, labels: Ints) -> bool:
-    """Whether numbers count things off, or were drawn evenly from a range and say nothing."""
+    """Whether whole numbers count things off, or were drawn evenly from a range and say nothing."""
     distinct, first = np.unique(values, return_index=True)
     first, distinct = first[~np.isnan(distinct)], distinct[~np.isnan(distinct)]
-    if (distinct % 1).any():
-        return False
     count, span = len(distinct), distinct[-1] - distinct[0]
     if span < 1.1 * count and (count > 130 or distinct[0] % 100 <= 1):
         return True
