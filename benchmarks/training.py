@@ -6,8 +6,10 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -30,6 +32,7 @@ from benchmarks.table import markdown
 from benchmarks.timing import medians, timed
 from jurybox.readers.payload import Payload, tables
 from jurybox.settings import Settings
+from jurybox.training import dataset
 from jurybox.training.dataset import prepare
 from jurybox.training.fitting import Threads
 from jurybox.training.request import TrainRequest
@@ -134,6 +137,38 @@ def folds(server: Server, folder: Path) -> Iterator[Row]:
     )
 
 
+def _with_structure(file: Path, kind: str) -> Path:
+    """The table with copies, with people, or in the order of a date."""
+    frame, generator = pl.read_csv(file), np.random.default_rng(0)
+    if kind == "copies":
+        frame = frame[generator.integers(ROWS, size=ROWS)]
+    elif kind == "people":
+        who = generator.integers(ROWS // 5, size=ROWS)
+        frame = frame.with_columns(y=frame["y"][who], who=pl.Series(who).cast(pl.String) + "@x.org")
+    elif kind == "dates":
+        days = np.datetime64("2020-01-01") + np.sort(generator.integers(1500, size=ROWS))
+        frame = frame.with_columns(day=days)
+    frame.write_csv(made := file.with_name("structured.csv"))
+    return made
+
+
+def split(server: Server, folder: Path) -> Iterator[Row]:
+    """The search for groups and a date is timed in process, and the training over HTTP."""
+    settings, plain = Settings(), write_table(folder / "large.csv", ROWS, 50)
+    for kind in ("nothing", "copies", "people", "dates"):
+        file = _with_structure(plain, kind)
+        options, rows = TrainRequest(Payload(file, {"target": "y"})).read(settings)
+        with patch.object(dataset, "structure_of", wraps=dataset.structure_of) as spy:
+            prepare(partial(tables, rows, options, settings), options, None, settings)
+        choosing, whole = medians(
+            partial(dataset.structure_of, *spy.call_args.args),
+            partial(train, server, file),
+            rounds=3,
+        )
+        result = f"{choosing:.2f} s of {whole:.1f} s: {choosing / whole:.0%}"
+        yield f"Choosing the split of 1M × 50, when it finds {kind}", result, "10%"
+
+
 def levels(server: Server, folder: Path) -> Iterator[Row]:
     file = write_table(folder / "levels.csv", ROWS, 3, (10_000,))
     with peak_memory(server) as peak:
@@ -205,7 +240,7 @@ def start(server: Server, folder: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (grid, auto, start, levels, large, folds)}
+    parts = {part.__name__: part for part in (grid, auto, start, levels, large, folds, split)}
     rows: list[Row] = []
     with jurybox() as server, TemporaryDirectory() as folder:
         for name in sys.argv[1:] or parts:

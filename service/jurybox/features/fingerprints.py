@@ -59,16 +59,16 @@ class Seen(Plain):
 
 @compiled("f8[::1](f8[:, ::1], u8[:, ::1])")
 def _fingerprints(matrix: Floats, bits: Ints) -> Floats:
-    """Each cell is mixed in by the two multiplications of SplitMix64. All gaps are one value."""
-    found = np.empty(len(matrix))
+    """The sum of the cells, each mixed with its column as SplitMix64 does. All gaps are equal."""
+    found, step = np.empty(len(matrix)), np.uint64(0x9E3779B97F4A7C15)
     for row in range(len(matrix)):
-        state = np.uint64(0x9E3779B97F4A7C15)
+        total = np.uint64(0)
         for column in range(matrix.shape[1]):
-            cell = matrix[row, column]
-            state += (
-                np.uint64(1) if cell != cell else np.uint64(0) if cell == 0 else bits[row, column]
-            )
-            state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-            state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        found[row] = state >> np.uint64(11)
+            cell, mixed = matrix[row, column], bits[row, column]
+            mixed = np.uint64(1) if cell != cell else np.uint64(0) if cell == 0 else mixed
+            mixed += np.uint64(column + 1) * step
+            mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            total += mixed ^ (mixed >> np.uint64(31))
+        found[row] = total >> np.uint64(11)
     return found

@@ -55,7 +55,8 @@ def _dealt(
     counts, unit = np.bincount(labels), "row" if groups is None else "group"
     is_tested = counts[labels] > 1
     if groups is not None:
-        counts = np.bincount(np.unique(groups * len(counts) + labels) % len(counts))
+        pairs = np.sort(groups * len(counts) + labels)
+        counts = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % len(counts))
         is_tested = ~np.isin(groups, groups[counts[labels] == 1])
     tested, reason = np.flatnonzero(is_tested), ""
     if (counts > 1).sum() < 2 or not len(tested):
@@ -158,10 +159,10 @@ def _period(times: Floats, start: float, end: float, groups: Ints | None, seed: 
 def can_split_by_time(labels: Ints, times: Floats) -> bool:
     """Whether at least three of five later periods have rows of two classes."""
     starts = _times_before(times, np.linspace(_TESTED_BY_TIME, 0, 5, endpoint=False))
-    periods = (
-        labels[(times >= start) & (times < end)] for start, end in pairwise([*starts, np.inf])
-    )
-    return sum(bool(each.min() < each.max()) for each in periods) >= 3
+    has_time, classes = ~np.isnan(times), labels.max() + 1
+    cells = np.searchsorted(starts, times[has_time], "right") * classes + labels[has_time]
+    later = np.bincount(cells, minlength=(1 + len(starts)) * classes).reshape(-1, classes)[1:]
+    return bool((np.count_nonzero(later, axis=1) > 1).sum() >= 3)
 
 
 def _whole_groups(labels: Ints, groups: Ints, share: float, seed: int) -> Ints:

@@ -40,14 +40,18 @@ class Sample:
         return Sample(self.rows[chosen], self.share, labels, matrix, self.is_category)
 
     @cached_property
-    def ranks(self) -> Floats:
-        """The matrix as shares of the rows below each value, found among a thousand of them."""
-        ladders = np.sort(self.matrix[:1000], axis=0).T
-        pairs = zip(ladders, self.matrix.T, self.is_category, strict=True)
-        ranks = [np.nan_to_num(x, nan=-1) if flag else at.searchsorted(x) for at, x, flag in pairs]
-        matrix = np.column_stack(ranks).astype(np.float64)
-        matrix[:, ~self.is_category] /= ladders.shape[1]
-        return matrix
+    def spans(self) -> Floats:
+        """For each feature, the distance from which two values count as wholly different."""
+        known = np.nan_to_num(self.matrix[:1000])
+        low, high = np.quantile(known, [0.1, 0.9], axis=0)
+        spans = np.where(high > low, high - low, known.std(axis=0))
+        return np.where(self.is_category | (spans < 1e-100), 1e-100, spans)
+
+    def distances(self, rows: Ints, others: Ints) -> Floats:
+        """For each feature, the sum over these pairs of their distance from 0 to 1."""
+        own, other = self.matrix[rows], self.matrix[others]
+        apart = np.fmin(1, np.abs(own - other) / self.spans)
+        return np.asarray((apart - (np.isnan(own) & np.isnan(other))).sum(axis=0))
 
 
 class Twins:
@@ -56,9 +60,11 @@ class Twins:
     def __init__(self, sample: Sample, values: Floats) -> None:
         self._sample = sample
         known = np.flatnonzero(~np.isnan(values))
-        order = known[values[known].argsort(kind="stable")]
+        order = known[values[known].argsort()]
         starts = np.flatnonzero(np.diff(values[order], prepend=-np.inf))
         sizes = np.diff(starts, append=len(order))
+        # Equal values keep the sample's order. A stable sort would take several times as long.
+        order = np.sort(np.repeat(starts, sizes) * len(values) + order) % len(values)
         is_few = sizes <= max(2, LARGEST_SHARE * len(values))
         order, sizes = order[np.repeat(is_few, sizes)], sizes[is_few]
         size_at = np.repeat(sizes, sizes)
@@ -92,10 +98,9 @@ class Twins:
     @cached_property
     def closeness(self) -> Floats:
         """For each feature, 1 − a twin's distance / a near row's; NaN if near rows are equal."""
-        ranks, step = self._sample.ranks, 1 + len(self.own) // 1000
-        own = ranks[self.own[::step]]
+        step = 1 + len(self.own) // 1000
         twin, near = (
-            np.minimum(1, np.abs(own - ranks[rows[::step]])).sum(axis=0, dtype=np.float64)
+            self._sample.distances(self.own[::step], rows[::step])
             for rows in (self.twin, self.near)
         )
         return 1 - twin / np.where(near > 0, near, np.nan)

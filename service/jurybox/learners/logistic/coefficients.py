@@ -47,7 +47,9 @@ def standard_errors(objective: CrossEntropy, theta: Floats) -> Floats | None:
 
 def count_groups(rows: Rows) -> int:
     """How many groups these rows fall in; 0 if they are not grouped."""
-    return 0 if rows.groups is None else len(np.unique(rows.groups[rows.indices]))
+    return (
+        0 if rows.groups is None else int(np.count_nonzero(np.bincount(rows.groups[rows.indices])))
+    )
 
 
 def _gradients_squared(objective: CrossEntropy, theta: Floats, groups: Ints) -> Floats:
