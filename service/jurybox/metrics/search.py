@@ -7,6 +7,7 @@ out (Tsamardinos, Greasidou and Borboudakis, Machine Learning 107, 2018). Nothin
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
@@ -75,6 +76,7 @@ class Contest:
             factors = (np.exp((-tilt * each / deviation).clip(-20, 20)) for each in slopes)
             return list(map(_reweighted, self._folds, factors, strict=True))
 
+        @cache
         def luck(tilt: float) -> float:
             folds = zip(tilted(tilt), scores, strict=True)
             figures = [Scorecard(*fold, self._positive).figure(self._metric) for fold in folds]
@@ -82,7 +84,7 @@ class Contest:
 
         if luck(_MOST_TILT) >= 0:
             return tilted(_MOST_TILT)
-        return tilted(brentq(luck, 0, _MOST_TILT, xtol=1e-5))
+        return tilted(brentq(luck, 0, _MOST_TILT, xtol=1e-4))
 
     def _expected_merit(self) -> float:
         """A sample in which each bundle u counts n_u times has the merit m + Σ_u n_u · influence_u.

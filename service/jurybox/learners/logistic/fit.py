@@ -218,7 +218,8 @@ def _warm_start(objective: CrossEntropy, near: Fitted) -> Floats:
     start = np.column_stack([near.scorer.intercepts, near.scorer.weights])
     # A column that does not vary in these rows must not keep what other rows taught it.
     start[:, 1 : 1 + len(objective.scale)] *= objective.scale != 1
-    return start * objective.free
+    start[:, 1:] *= objective.free[:, 1:]
+    return start
 
 
 def _examine(
