@@ -141,3 +141,100 @@ def test_the_options_override_what_would_be_found():
     for wrong, cause in (({"time": "campaign"}, "neither dates"), ({"group": "y"}, "target")):
         with pytest.raises(Problem, match=cause):
             trained(train, **wrong)
+
+
+@pytest.mark.parametrize(
+    ("level", "count", "rows", "attributes"),
+    [
+        ("{}GB".format, 12, 5000, 1),
+        ("Store {}".format, 40, 10_000, 2),
+        ("J{}.9".format, 200, 4000, 0),
+        (lambda n: chr(0x4E00 + n), 50, 400, 0),
+    ],
+)
+def test_a_strong_category_is_no_identifier(level, count, rows, attributes):
+    random = generator()
+    codes, facts = random.integers(count, size=rows), random.normal(size=(3, count)).round(2)
+    frame = tables.measurements(random, rows, 2).with_columns(
+        **{f"fact{at}": facts[at][codes] for at in range(attributes)},
+        kind=pl.Series(list(map(level, codes.tolist()))),
+        y=tables.drawn(random, 1.3 * facts[2][codes]),
+    )
+    found = trained(frame)
+    assert found.description["evaluation"]["split"]["kind"] == "shuffled"
+    assert "kind" in features_of(found)
+
+
+@pytest.mark.parametrize(("name", "people"), [(int, 15), ("P{}".format, 8)])
+def test_a_study_of_few_subjects_is_grouped(name, people):
+    train, _ = tables.visits(generator(), people, name, each=80, noise=0.3, habit=2.0)
+    assert split_of(train.rename({"who": "subject"})) == ("grouped", ["subject"])
+
+
+def test_answers_that_go_together_are_not_copies():
+    random = generator()
+    answers = (1.3 * random.normal(size=(3000, 1)) + 0.6 * random.normal(size=(3000, 6))).round()
+    frame = pl.DataFrame(answers.clip(-2, 2)).with_columns(y=pl.sum_horizontal(pl.all()) > 0)
+    assert split_of(frame) == ("shuffled", [])
+
+
+@pytest.mark.parametrize(("positives", "has_extra_column"), [(3, False), (40, True)])
+def test_copies_are_found_however_few_rows_they_come_from(positives, has_extra_column):
+    random = generator()
+    frame = tables.measurements(random, 300).with_columns(y=np.arange(300) < positives)
+    frame = pl.concat([frame, frame[random.integers(positives, size=300)]])
+    if has_extra_column:
+        frame = frame.with_columns(loaded=random.random(600))
+    confusion = trained(frame).description["evaluation"]["confusion"]
+    assert np.sum(confusion, axis=1).tolist() == [300 - positives, positives]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pl.col("ordered").str.replace_all("-", ""),
+        pl.col("ordered").str.to_date().dt.epoch("s"),
+        pl.col("ordered").str.to_date().dt.epoch("d") + 25569,
+        pl.col("ordered").str.to_date().dt.truncate("1q"),
+        pl.when(pl.int_range(pl.len()) % 14 > 0)
+        .then("ordered")
+        .otherwise(pl.col("ordered").reverse()),
+        pl.col("ordered").sort_by(pl.int_range(pl.len()) % 80, maintain_order=True),
+    ],
+    ids=["digits", "seconds", "spreadsheet", "quarters", "strays", "series"],
+)
+def test_the_time_is_found_in_the_shapes_that_it_comes_in(change):
+    train, _ = tables.drifting(generator(), 1000)
+    assert split_of(train.drop("campaign").with_columns(ordered=change)) == ("time", ["ordered"])
+
+
+def test_a_column_that_is_constant_in_an_early_fold_does_no_harm():
+    train, _ = tables.drifting(generator(1), 1000)
+    train = train.with_columns(year=pl.Series(2024 + (np.arange(1000) > 700)))
+    warm, cold = (
+        trained(train, estimator=each).description["evaluation"]["metrics"]["log_loss"]["folds"]
+        for each in ("logistic", {"tol": 1e-9})
+    )
+    assert warm == approx(cold, abs=1e-3)
+
+
+@pytest.mark.parametrize("habit", [3.0, None])
+def test_returning_customers_are_fitted_unless_their_label_is_fixed(habit):
+    random = generator()
+    rows, _ = tables.visits(random, 300, "C{}".format, each=30, habit=habit)
+    rows = rows.with_columns(day=np.datetime64("2024-01-01") + np.arange(len(rows)) // 10)
+    train, later = rows[:7000], rows[7000:]
+    found = trained(train, estimator=FOREST)
+    reported = found.description["evaluation"]["metrics"]["roc_auc"]["mean"]
+    if habit:
+        true = roc_auc_score(later["y"], probabilities(found, later.write_csv())[:, 1])
+        assert reported == approx(true, abs=0.05)
+    else:
+        assert reported < 0.75
+
+
+def test_groups_that_cannot_be_left_out_are_told():
+    table = "g,h,x,y\na,1,1,0\na,2,2,1\na,3,3,2\nb,3,4,0\nc,1,5,1\n"
+    for group, cause in (("g", "only 2 groups"), (["g", "h"], "link all the rows")):
+        warnings = fit(table, target="y", cv=5, group=group).description["warnings"]
+        assert any(cause in each["message"] for each in warnings)

@@ -212,24 +212,33 @@ _THING = (
 )
 _ID = re.compile(rf"id .*|(.* )?(id|uuid|guid|key|identifier|({_THING}) ?(id|no|nr|num|number))")
 _OF_ENTITY = re.compile(rf"(.* )?({_ENTITY})( ?(id|no|nr|num|number|code|key|name))?")
+_INDIVIDUAL = f"{_ENTITY}|device|sensor|machine|speaker|animal"
+_OF_INDIVIDUAL = re.compile(
+    rf"{_INDIVIDUAL}|(.* )?({_INDIVIDUAL}) ?(id|no|nr|number|code|key|name)"
+)
 _COUNTER = re.compile(
     r"unnamed|obs|level|index level|row ?names|(.* )?(index|idx|row|no|nr|num|number|serial|#)"
 )
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     """PassengerId, PASSENGER_ID and passenger.id all as "passenger id"."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)).lower()
 
 
 def may_identify(name: str) -> bool:
     """Whether the name is one that a column of identifiers would have."""
-    return bool(_ID.fullmatch(_words(name)) or _OF_ENTITY.fullmatch(_words(name)))
+    return bool(_ID.fullmatch(words_of(name)) or _OF_ENTITY.fullmatch(words_of(name)))
+
+
+def names_individuals(name: str) -> bool:
+    """Whether the name is one for people or devices, of which new rows will have new ones."""
+    return bool(_OF_INDIVIDUAL.fullmatch(words_of(name)))
 
 
 def is_identifier(name: str, column: pl.Series) -> bool:
     """Only when both its name and its values say so. `name` is empty if the header gives none."""
-    words, is_text = _words(name), column.dtype == pl.String
+    words, is_text = words_of(name), column.dtype == pl.String
     is_id, of_entity = _ID.fullmatch(words), _OF_ENTITY.fullmatch(words)
     is_unnamed = not name or name.startswith("...")
     if not (is_id or (of_entity and is_text) or is_unnamed or _COUNTER.fullmatch(words)):

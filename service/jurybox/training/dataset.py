@@ -68,6 +68,12 @@ class Dataset:
             groups=self.groups,
         )
 
+    @property
+    def with_gaps(self) -> list[str]:
+        """The features by which `complete` leaves rows out."""
+        features = self.schema.features
+        return [x.name for x in features if x.has_missing or "NA" in x.levels + x.rare_levels]
+
     def complete(self, rows: Ints) -> Ints:
         """Those of the rows that have no gap. The level NA is one too, as it is in R."""
         for index, feature in enumerate(self.schema.features):
@@ -130,7 +136,9 @@ def prepare(
         schema = _with_features(schema, [schema.features[places[at]] for at in kept])
     held = None
     if options.test_size:
-        split = hold_out(labels, structure.groups, structure.times, options.test_size, options.seed)
+        split = hold_out(
+            labels, structure.kept_whole, structure.times, options.test_size, options.seed
+        )
         train, test = split
         del matrix, columns
         schema = _schema(table.rows(train), roles, kinds)
@@ -169,7 +177,10 @@ def _without_identifiers(
     unwanted = [at for at in structure.identifiers if not roles.is_wanted(at, options)]
     kept = [at for at in columns.features if at not in unwanted] or list(columns.features)
     for name in (columns.name(at) for at in unwanted if at in columns.features and at not in kept):
-        message = f"Column {quoted(name)} was left out: it only says which rows belong together."
+        message = (
+            f"Column {quoted(name)} was left out: it names whom a row belongs to. If new rows will "
+            "have the same values, send group empty."
+        )
         columns.table.notices.append(notice("column_ignored", message, name))
     return kept
 

@@ -14,7 +14,7 @@ import sklearn
 
 from jurybox.checked import Ints
 from jurybox.description import Candidate as Scored
-from jurybox.errors import Problem, notice
+from jurybox.errors import Problem, listed, notice
 from jurybox.features.transforms import Transform, backdating, transformed
 from jurybox.learners.rows import Fitted, Rows
 from jurybox.members import MEMBER_TYPES, MemberOptions
@@ -93,7 +93,8 @@ def carry_out(
             whole = replace(near, transforms=steps)
             if count := len(task.split.train) - len(train):
                 message = (
-                    f"{count:,} rows with a missing value were left out of the fit. "
+                    f"{count:,} rows were left out of the fit, for an empty cell or NA in "
+                    f"{listed(dataset.with_gaps)}. "
                     'To use them, set the estimator\'s missing to "indicator".'
                 )
                 whole.notices = [notice("rows_ignored", message, count=count), *whole.notices]

@@ -16,7 +16,7 @@ from jurybox.options import TrainOptions
 # StratifiedGroupKFold goes through the groups and the rows one by one, so more are dealt out here.
 _MOST_GROUPS, _MOST_GROUPED_ROWS = 500, 50_000
 _TESTED_BY_TIME = 0.5  # The latest rows, so that even the first fold is fitted to half the table.
-_TO_THE_TEST = 1 / 3  # of the groups that have rows on both sides of a time
+_TURNS = 3  # A group with rows both before and in a period is tested in one period of so many.
 
 
 class Split(NamedTuple):
@@ -60,6 +60,8 @@ def _dealt(
         is_tested = ~np.isin(groups, groups[counts[labels] == 1])
     tested, reason = np.flatnonzero(is_tested), ""
     if (counts > 1).sum() < 2 or not len(tested):
+        if groups is not None and groups.min() == groups.max():
+            return [], "shared values link all the rows into one group"
         return [], f"fewer than two classes have more than one {unit}"
     smallest = int(np.where(counts > 1, counts, len(labels)).argmin())
     if (count := min(options.cv, int(counts[smallest]))) < options.cv:
@@ -80,7 +82,8 @@ def _test_rows(labels: Ints, groups: Ints | None, count: int, seed: int | None) 
     kind = StratifiedKFold if groups is None else StratifiedGroupKFold
     if groups is not None:
         distinct = np.count_nonzero(np.bincount(groups))
-        if not count <= distinct <= _MOST_GROUPS or len(groups) > _MOST_GROUPED_ROWS:
+        is_too_small = min(distinct, np.bincount(labels).max()) < count
+        if is_too_small or distinct > _MOST_GROUPS or len(groups) > _MOST_GROUPED_ROWS:
             places = _to_and_fro(labels, groups, count, seed)
             return [np.flatnonzero(places == fold) for fold in range(count)]
     splitter = kind(count, shuffle=seed is not None, random_state=seed)
@@ -126,8 +129,8 @@ def _by_time(
 ) -> list[Split]:
     """The later rows in so many periods of equal size, each against all that came before it."""
     starts = _times_before(times, np.linspace(_TESTED_BY_TIME, 0, count, endpoint=False))
-    periods = pairwise([*starts, np.inf])
-    folds = (_period(times, start, end, groups, seed) for start, end in periods)
+    periods = enumerate(pairwise([*starts, np.inf]))
+    folds = (_period(times, start, end, groups, seed, turn) for turn, (start, end) in periods)
     folds = (_with_every_class(fold, labels, groups, times) for fold in folds)
     return [fold for fold in folds if len(fold.test)]
 
@@ -142,7 +145,9 @@ def _times_before(times: Floats, shares: Floats) -> list[float]:
     return sorted(set(known[places.clip(second, len(known) - 1)].tolist()))
 
 
-def _period(times: Floats, start: float, end: float, groups: Ints | None, seed: int) -> Split:
+def _period(
+    times: Floats, start: float, end: float, groups: Ints | None, seed: int, turn: int = 0
+) -> Split:
     """A row with no time is on neither side, and a group keeps its rows on one side only."""
     is_train, is_test = times < start, (times >= start) & (times < end)
     if groups is not None:
@@ -150,19 +155,19 @@ def _period(times: Floats, start: float, end: float, groups: Ints | None, seed: 
         def has(rows: Mask) -> Mask:
             return np.bincount(groups, rows) > 0
 
-        is_drawn = np.random.default_rng(seed).random(groups.max() + 1) < _TO_THE_TEST
+        is_drawn = (np.random.default_rng(seed).permutation(groups.max() + 1) + turn) % _TURNS == 0
         is_tested = (has(is_test) & (is_drawn | ~has(is_train)))[groups]
         is_train, is_test = is_train & ~is_tested, is_test & is_tested
     return Split(np.flatnonzero(is_train), np.flatnonzero(is_test))
 
 
 def can_split_by_time(labels: Ints, times: Floats) -> bool:
-    """Whether at least three of five later periods have rows of two classes."""
+    """Whether two or more of the later periods, and most of them, have rows of two classes."""
     starts = _times_before(times, np.linspace(_TESTED_BY_TIME, 0, 5, endpoint=False))
     has_time, classes = ~np.isnan(times), labels.max() + 1
     cells = np.searchsorted(starts, times[has_time], "right") * classes + labels[has_time]
     later = np.bincount(cells, minlength=(1 + len(starts)) * classes).reshape(-1, classes)[1:]
-    return bool((np.count_nonzero(later, axis=1) > 1).sum() >= 3)
+    return bool((np.count_nonzero(later, axis=1) > 1).sum() >= max(2, len(later) / 2))
 
 
 def _whole_groups(labels: Ints, groups: Ints, share: float, seed: int) -> Ints:

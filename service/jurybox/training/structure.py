@@ -16,12 +16,16 @@ from jurybox.training.roles import Roles
 from jurybox.training.splits import can_split_by_time
 from jurybox.training.times import find_time
 
+_ROWS_OF_A_PANEL = 10  # for each group
+_PANEL = "The same people or things come back, so their earlier rows were fitted, as they will be."
+
 
 @dataclass(frozen=True)
 class Structure:
     """What the folds and the scores must respect. The arrays have a value for each row."""
 
     groups: Ints | None
+    keeps_groups: bool  # whether a group must stay on one side of a split
     copies: Ints | None  # how many rows are equal to this one, itself included
     times: Floats | None
     time: int | None  # the position of its column
@@ -29,6 +33,11 @@ class Structure:
     group_names: list[str]
     why_grouped: str
     summary: SplitSummary
+
+    @property
+    def kept_whole(self) -> Ints | None:
+        """The groups that a split must not part."""
+        return self.groups if self.keeps_groups else None
 
     def take(self, rows: Ints) -> Structure:
         """For just these rows."""
@@ -68,17 +77,14 @@ def structure_of(
     time, times, why_time = _time(columns, roles, options)
     if options.group is None:
         found = find_groups(columns)
-        identifiers, reasons = list(found.shared), _why_found(columns, found)
-        if named is not None and times is None and not found.shared:
-            ranks = columns.ranks(named)
-            if found.groups is None or found.join(ranks):
-                found.groups, found.shared = (
-                    ranks if found.groups is None else found.groups,
-                    [named],
-                )
-                reasons.append(_kept_together([columns.name(named)], "it is an identifier"))
+        keeps_groups = times is None or not _is_panel(found)
+        reasons = _why_found(columns, found) if keeps_groups else [_PANEL]
+        is_needed = times is None and not found.shared
+        if named is not None and is_needed and found.join(columns.ranks(named)):
+            found.shared = [named]
+            reasons.append(_kept_together([columns.name(named)], "it is an identifier"))
     else:
-        found, identifiers, reasons = Grouping(shared=roles.groups), [], []
+        found, keeps_groups, reasons = Grouping(shared=roles.groups), True, []
         if each := [columns.ranks(at) for at in roles.groups]:
             found.groups = union(each) if len(each) > 1 else each[0]
             reasons = [_kept_together(list(map(columns.name, roles.groups)), "group asks for that")]
@@ -93,7 +99,24 @@ def structure_of(
             kind="shuffled" if found.groups is None else "grouped", columns=names, reason=reason
         )
     copies = None if found.copies is None else np.bincount(found.copies)[found.copies]
-    return Structure(found.groups, copies, times, time, identifiers, names, why_grouped, summary)
+    return Structure(
+        found.groups,
+        keeps_groups,
+        copies,
+        times,
+        time,
+        found.identifiers,
+        names,
+        why_grouped,
+        summary,
+    )
+
+
+def _is_panel(found: Grouping) -> bool:
+    """Whether the same groups come back period after period, each time with an open outcome."""
+    if found.groups is None or found.copies is not None or found.has_one_label:
+        return False
+    return bool(len(found.groups) >= _ROWS_OF_A_PANEL * (found.groups.max() + 1))
 
 
 def _time(

@@ -142,18 +142,19 @@ def _selection(
     folds, reason = list[Split](), ""
     if options.cv:
         folds, reason = make_folds(
-            dataset.labels, dataset.classes, structure.groups, structure.times, options
+            dataset.labels, dataset.classes, structure.kept_whole, structure.times, options
         )
     if len(folds) == 1 and isinstance(options.threshold, str):
         folds = []
     if reason and folds:
-        notices.append(notice("folds_reduced", f"There are {len(folds)} folds, and {reason}."))
+        there = "is one fold" if len(folds) == 1 else f"are {len(folds)} folds"
+        notices.append(notice("folds_reduced", f"There {there}, and {reason}."))
     elif reason:
         _skip_evaluation(reason, options, notices)
         candidates = candidates[:1]
     elif not folds and isinstance(options.threshold, str):
         raise Problem("invalid_option", "A threshold is tuned out of fold, so it needs cv.")
-    if folds and structure.groups is not None and options.group is None:
+    if folds and structure.kept_whole is not None and options.group is None:
         column = structure.group_names[0] if structure.group_names else None
         notices.append(notice("grouped_folds", structure.why_grouped, column))
     distinct = len({voter.key for candidate in candidates for voter in candidate.voters})
@@ -195,7 +196,9 @@ def _choose(
         whose = f"Member {quoted(voter.name)}: " if winner.rule else ""
         notices += [each | {"message": whose + each["message"]} for each in fitted.notices]
     if selection.unconverged and all(each["code"] != "not_converged" for each in notices):
-        message = f"{selection.unconverged} fits to folds did not converge, and may score low."
+        message = (
+            f"{selection.unconverged} of the fits to folds did not converge, and may score low."
+        )
         notices.append(notice("not_converged", message))
     return winner, search, without_luck
 

@@ -12,8 +12,23 @@ import numpy as np
 
 from jurybox.checked import Floats, Ints, Mask
 
-LARGEST_SHARE = 0.1  # A value that more of the rows have is a kind, or stands for "unknown".
+CERTAIN = 4  # the z that chance exceeds in 1 column of 30,000
+ALIKE = 0.25  # the likeness from which twins' features go together
+NEARLY_ALWAYS = 0.75  # the repetition from which twins have one label
 _MOST_FEATURES = 200
+
+
+def are_links(sizes: Ints, rows: int) -> Mask:
+    """For values with so many rows each: false for one that stands out, as "unknown" does."""
+    usual = sizes.mean() if len(sizes) else 0
+    return sizes <= max(2, 0.1 * rows, min(0.3 * rows, 2 * usual))
+
+
+def linked_share(values: Floats) -> float:
+    """The share of the rows that have a twin. Up to half of the rows may be gaps at no cost."""
+    sizes = np.unique(values[~np.isnan(values)], return_counts=True)[1]
+    linked = sizes[(sizes > 1) & are_links(sizes, len(values))].sum()
+    return int(linked) / max(int(sizes.sum()), len(values) / 2)
 
 
 @dataclass(frozen=True)
@@ -57,7 +72,7 @@ class Sample:
 class Twins:
     """Rows with a twin, each beside one twin and one row whose value comes soon after."""
 
-    def __init__(self, sample: Sample, values: Floats) -> None:
+    def __init__(self, sample: Sample, values: Floats, all_link: bool = False) -> None:
         self._sample = sample
         known = np.flatnonzero(~np.isnan(values))
         order = known[values[known].argsort()]
@@ -65,8 +80,8 @@ class Twins:
         sizes = np.diff(starts, append=len(order))
         # Equal values keep the sample's order. A stable sort would take several times as long.
         order = np.sort(np.repeat(starts, sizes) * len(values) + order) % len(values)
-        is_few = sizes <= max(2, LARGEST_SHARE * len(values))
-        order, sizes = order[np.repeat(is_few, sizes)], sizes[is_few]
+        links = are_links(sizes, len(values)) | all_link
+        order, sizes = order[np.repeat(links, sizes)], sizes[links]
         size_at = np.repeat(sizes, sizes)
         has_next = np.ones(len(order), bool)
         has_next[sizes.cumsum() - 1] = False
@@ -95,6 +110,11 @@ class Twins:
         twin, near = self._differ
         return int(near.sum() - twin.sum()) / math.sqrt(max(1, (twin != near).sum()))
 
+    @property
+    def sure_repetition(self) -> float:
+        """The repetition, or 0 if it may be chance."""
+        return self.repetition if self.certainty >= CERTAIN else 0.0
+
     @cached_property
     def closeness(self) -> Floats:
         """For each feature, 1 − a twin's distance / a near row's; NaN if near rows are equal."""
@@ -107,8 +127,15 @@ class Twins:
 
     def likeness(self, without: list[int]) -> float:
         """The mean closeness of the other features."""
+        return float(others.mean()) if len(others := self._of_others(without)) else 0.0
+
+    def traits(self, without: list[int]) -> int:
+        """How many of the other features are close."""
+        return int((self._of_others(without) >= ALIKE).sum())
+
+    def _of_others(self, without: list[int]) -> Floats:
         others = np.delete(self.closeness, [at for at in without if at < _MOST_FEATURES])
-        return float(others.mean()) if len(others := others[~np.isnan(others)]) else 0.0
+        return others[~np.isnan(others)]
 
     def most_shared(self, without: list[int]) -> int | None:
         """The feature in which twins are most surely equal more often than near rows are."""
@@ -118,4 +145,4 @@ class Twins:
         excess = twin.sum(axis=0) - near.sum(axis=0)
         certainties = excess / np.sqrt(np.maximum(1, (twin != near).sum(axis=0)))
         certainties[[at for at in without if at < _MOST_FEATURES]] = 0
-        return int(certainties.argmax()) if certainties.max() >= 4 else None
+        return int(certainties.argmax()) if certainties.max() >= CERTAIN else None

@@ -216,8 +216,11 @@ def _start(setup: _Setup) -> Floats:
 def _warm_start(objective: CrossEntropy, near: Fitted) -> Floats:
     assert isinstance(near.scorer, Linear)
     start = np.column_stack([near.scorer.intercepts, near.scorer.weights])
-    # A column that does not vary in these rows must not keep what other rows taught it.
-    start[:, 1 : 1 + len(objective.scale)] *= objective.scale != 1
+    # A column that does not vary in these rows must not keep what other rows taught it. What
+    # it adds to each score, w · x, goes to the intercept.
+    constant = 1 + np.flatnonzero(objective.scale == 1)
+    start[:, 0] += start[:, constant] @ objective.center[constant - 1]
+    start[:, constant] = 0
     start[:, 1:] *= objective.free[:, 1:]
     return start
 

@@ -32,6 +32,11 @@ class Terms:
         in_use = _columns_in_use(rows) if options.gaps == "drop" else range(1 + rows.layout.terms)
         for index, names in enumerate(_names_by_feature(rows.schema, rows.layout)):
             columns = [column for column in names if column in in_use]
+            if index in references and min(names) + references[index] not in columns:
+                raise Problem(
+                    "too_few_rows",
+                    f"reference: no complete row has {names[min(names) + references[index]]}.",
+                )
             if index in references:
                 columns = [column for column in columns if column != min(names) + references[index]]
             elif rows.schema.is_category[index] and options.penalty == "none":

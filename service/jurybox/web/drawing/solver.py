@@ -17,6 +17,7 @@ from jurybox.web.drawing.canvas import (
     FULL,
     HALF,
     INK,
+    class_name,
     legend_below,
     panels,
     rows_for,
@@ -42,7 +43,7 @@ def training(described: Described, options: PlotOptions) -> Figure:
         note += " Parameters are in the units of their columns."
         if len(classes) == 2:
             path = path if described.model.explained else -path
-            note += f" They speak of {short(classes[described.model.explained])}."
+            note += f" They speak of {class_name(described.model, described.model.explained)}."
         if len(names) < len(terms.names):
             note += f" These are the first {len(names)} of {len(terms.names)} terms."
     else:
