@@ -146,6 +146,7 @@ def test_the_options_override_what_would_be_found():
 @pytest.mark.parametrize(
     ("level", "count", "rows", "attributes"),
     [
+        ("T{}".format, 5, 45, 2),
         ("{}GB".format, 12, 5000, 1),
         ("Store {}".format, 40, 10_000, 2),
         ("J{}.9".format, 200, 4000, 0),

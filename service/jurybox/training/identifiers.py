@@ -15,6 +15,7 @@ from jurybox.training.columns import Columns
 from jurybox.training.twins import ALIKE, NEARLY_ALWAYS, Twins, linked_share
 
 _VERY_FEW_ROWS = 10
+_SEVERAL_VALUES = 20  # more than there are months, grades or stages
 _MANY_VALUES = 130  # more than there are ages, hours or weeks
 
 
@@ -29,16 +30,18 @@ class Verdict(Enum):
 def judge(columns: Columns, at: int, twins: Twins) -> Verdict:
     """By its twins' labels and features, the look of its values, and in a close case its name."""
     is_text, is_named = columns.kind(at) == "category", names_individuals(columns.name(at))
-    if columns.kind(at) == "date" or twins.repeated < (4 if is_text or is_named else 20):
+    least = 4 if is_named else 10 if is_text else _SEVERAL_VALUES
+    if columns.kind(at) == "date" or twins.repeated < least:
         return Verdict.CATEGORY
     if not (is_text or is_named or twins.certainty >= 2.5):
         return Verdict.CATEGORY
-    is_serial = (
-        _looks_serial(columns, at, is_named) if is_text else _are_serial(columns, at, is_named)
-    )
-    if not is_serial and (not is_text or twins.repeated < 20):
-        return Verdict.CATEGORY
     own = [columns.features[at]] if at in columns.features else []
+    # Looking at the values costs more, and most columns fail however their values look.
+    if _by_twins(twins, own, True, is_named) is Verdict.CATEGORY:
+        return Verdict.CATEGORY
+    is_serial = (_looks_serial if is_text else _are_serial)(columns, at, is_named)
+    if not is_serial and (not is_text or twins.repeated < _SEVERAL_VALUES):
+        return Verdict.CATEGORY
     verdict = _by_twins(twins, own, is_serial, is_named)
     # A few rows that share a cabin or a ticket do not make it the table's unit.
     is_clear = verdict is Verdict.CATEGORY or is_serial or twins.sure_repetition >= NEARLY_ALWAYS
@@ -46,27 +49,23 @@ def judge(columns: Columns, at: int, twins: Twins) -> Verdict:
 
 
 def _by_twins(twins: Twins, own: list[int], is_serial: bool, is_named: bool) -> Verdict:
-    is_alike = twins.likeness(own) >= ALIKE
-    has_traits, has_one_label = (
-        is_alike and twins.traits(own) >= 3,
-        twins.sure_repetition >= NEARLY_ALWAYS,
-    )
-    are_many = twins.repeated > _MANY_VALUES
-    if twins.size <= _VERY_FEW_ROWS:
-        has_signs = is_alike or twins.sure_repetition > 0
-        is_sure = is_likely = (
-            has_one_label or has_traits or (has_signs and (is_serial or is_named or are_many))
-        )
+    is_alike, repetition = twins.likeness(own) >= ALIKE, twins.sure_repetition
+    has_traits = is_alike and twins.traits(own) >= 3
+    has_one_label, are_many = repetition >= NEARLY_ALWAYS, twins.repeated > _MANY_VALUES
+    # Among many rows a value, even a slight effect on the label is certain.
+    has_signs = is_alike or repetition > (0 if twins.size <= FEW_ROWS else 0.15)
+    if twins.repeated < _SEVERAL_VALUES and not (is_named or has_traits):
+        is_sure = is_likely = False
+    elif twins.size <= _VERY_FEW_ROWS:
+        looks_it = is_serial or is_named or are_many
+        is_sure = is_likely = has_one_label or has_traits or (has_signs and looks_it)
     elif twins.size <= FEW_ROWS:
-        has_signs = is_alike or twins.sure_repetition > 0
-        is_sure = has_one_label or (has_signs and (is_named or (is_serial and are_many)))
         is_likely = has_traits or (has_signs and is_serial)
+        is_sure = has_one_label or (has_signs and (is_named or (is_serial and are_many)))
     else:
-        has_signs = is_alike or twins.sure_repetition >= 0.15
         is_likely = (is_serial and has_traits) or (has_one_label and (is_serial or has_traits))
-        is_sure = (is_likely and (has_one_label or are_many)) or (
-            has_signs and is_named and is_serial
-        )
+        is_sure = is_likely and (has_one_label or are_many)
+        is_sure |= has_signs and is_named and is_serial
     return Verdict.IDENTIFIER if is_sure else Verdict.DOUBTFUL if is_likely else Verdict.CATEGORY
 
 
