@@ -130,7 +130,7 @@ def test_a_grid_over_weights_fits_each_member_once_a_fold(server):
     trained = server.train(X, y=Y, estimator="majority_vote", grid=grid)
     (job,) = [job for job in server.get("/jobs").json()["jobs"] if job["model"] == trained["model"]]
     assert job["progress"]["done"] == 3 * 5 + 3
-    members = server.train(X, y=Y, estimator="majority_vote")["evaluation"]["members"]
+    members = trained["evaluation"]["members"]
     means = [candidate["mean"] for candidate in trained["search"]["candidates"][:2]]
     assert means == approx([members[name]["roc_auc"]["mean"] for name in ("logistic", "tree")])
 

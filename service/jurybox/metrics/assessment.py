@@ -62,10 +62,10 @@ def assess(
 def assess_folds(
     model: Model, folds: Sequence[Fold], without_luck: Sequence[Truth] | None, is_by_time: bool
 ) -> Evaluation:
-    """After a search, the model and its members are scored with the weights `without_luck`."""
-    truths = without_luck or [fold.truth for fold in folds]
+    """After a search, the model itself is scored with the weights `without_luck`."""
+    plain = [fold.truth for fold in folds]
 
-    def cards_of(scores: Iterable[Scores]) -> list[Scorecard]:
+    def cards_of(scores: Iterable[Scores], truths: Sequence[Truth] = plain) -> list[Scorecard]:
         return [Scorecard(*fold, model.positive) for fold in zip(truths, scores, strict=True)]
 
     def spreads(cards: list[Scorecard]) -> dict[str, Spread]:
@@ -75,7 +75,7 @@ def assess_folds(
         Scorecard(truth, guessing(trained_on, len(truth.labels)), model.positive).figures()
         for truth, _, trained_on in folds
     ]
-    cards = cards_of(fold.scores for fold in folds)
+    cards = cards_of((fold.scores for fold in folds), without_luck or plain)
     confusion = np.sum([card.confusion for card in cards], axis=0)
     if without_luck and all(_is_whole(fold.truth.weights) for fold in folds):
         # Rounding the running total keeps each class's number of rows.
@@ -89,7 +89,7 @@ def assess_folds(
         calibration=calibration(cards),
     )
     if model.voters:
-        evaluation["members"], evaluation["mistakes"] = {}, _mistakes(cards)
+        evaluation["members"], evaluation["mistakes"] = {}, _mistakes(folds)
     for at, name in enumerate(model.voters):
         cards = cards_of(fold.scores.members[at] for fold in folds)
         evaluation["members"][name] = spreads(cards)
@@ -122,7 +122,7 @@ def _listed(confusion: Floats) -> list[list[int | float]]:
     return cells
 
 
-def _mistakes(folds: Sequence[Scorecard]) -> Mistakes:
+def _mistakes(folds: Sequence[Fold]) -> Mistakes:
     """The correlation is Pearson's, averaged over the pairs of members that both vary."""
     weights = np.concatenate([fold.truth.weights for fold in folds])
     wrong = np.hstack(
