@@ -52,11 +52,6 @@ def gaps() -> Iterator[list[str]]:
         yield row
 
 
-def noise(generator: np.random.Generator) -> tuple[pl.DataFrame, pl.DataFrame]:
-    train, new = (tables.measurements(generator, rows, 10) for rows in (60, 1000))
-    return tuple(each.with_columns(y=np.arange(len(each)) % 2) for each in (train, new))
-
-
 SEARCH = {
     "estimator": "tree",
     "grid": {"max_depth": [1, 2, 3, 5], "min_samples_leaf": [*range(1, 21)]},
@@ -65,13 +60,14 @@ SEARCH = {
 
 def search() -> Iterator[list[str]]:
     """The best of 80 trees, on 60 rows of noise, over 200 tables."""
-    yield ["The best candidate's own ROC AUC", "Reported", "On new rows"]
+    yield ["The best candidate's own ROC AUC", "Reported"]
     found = []
     for seed in range(200):
-        train, _ = noise(np.random.default_rng(seed))
+        noise = tables.measurements(np.random.default_rng(seed), 60, 10)
+        train = noise.with_columns(y=np.arange(60) % 2)
         reply = fit(train.write_csv(), target="y", cv=5, **SEARCH).description
         best = max(each["mean"] for each in reply["search"]["candidates"])
-        found.append([best, reply["evaluation"]["metrics"]["roc_auc"]["mean"], 0.5])
+        found.append([best, reply["evaluation"]["metrics"]["roc_auc"]["mean"]])
     yield [f"{each:.3f}" for each in np.mean(found, axis=0)]
 
 

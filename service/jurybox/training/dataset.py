@@ -50,7 +50,13 @@ class Dataset:
             latest = self._latest = key, self._transformed(transforms, len(layout.sources))
         labels, weights = self.labels[chosen], self.weights[chosen]
         return Rows(
-            *(self.schema, layout, self.classes, latest[1], chosen, labels, weights),
+            self.schema,
+            layout,
+            self.classes,
+            latest[1],
+            chosen,
+            labels,
+            weights,
             threads=threads,
             positive=self.positive,
             groups=self.groups,
@@ -117,15 +123,15 @@ def prepare(
         schema = _with_features(schema, [schema.features[places[at]] for at in kept])
     held = None
     if options.test_size:
-        split = hold_out(
+        train, test = hold_out(
             labels, structure.kept_whole, structure.times, options.test_size, options.seed
         )
-        train, test = split
         del matrix, columns
-        schema = _schema(table.rows(train), roles, kinds)
+        fitted = table.rows(train)
+        schema = _schema(fitted, roles, kinds)
         truth = structure.take(test).truth(labels[test], weights[test])
         held = matrix_of(schema, table.rows(test)), truth
-        matrix, structure = matrix_of(schema, table.rows(train)), structure.take(train)
+        matrix, structure = matrix_of(schema, fitted), structure.take(train)
         labels, weights = labels[train], weights[train]
 
     features = [

@@ -30,12 +30,13 @@ class Roles:
 
         def one(option: str) -> int | None:
             name = getattr(options, option)
-            return columns.position(name, option) if name and isinstance(name, str) else None
+            return columns.position(name, option) if isinstance(name, str) else None
 
         def each(option: str) -> list[int]:
             return [columns.position(name, option) for name in getattr(options, option) or ()]
 
-        target, weight, time = one("target"), one("sample_weight"), one("time")
+        target, weight = one("target"), one("sample_weight")
+        time = one("time") if options.time else None
         groups = list(dict.fromkeys(each("group")))
         if target is not None and target in (time, *groups):
             raise Problem(

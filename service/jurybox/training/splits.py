@@ -128,11 +128,15 @@ def _by_time(
     labels: Ints, groups: Ints | None, times: Floats, count: int, seed: int
 ) -> list[Split]:
     """The later rows in so many periods of equal size, each against all that came before it."""
-    starts = _times_before(times, np.linspace(_TESTED_BY_TIME, 0, count, endpoint=False))
+    starts = _starts_of_periods(times, count)
     periods = enumerate(pairwise([*starts, np.inf]))
     folds = (_period(times, start, end, groups, seed, turn) for turn, (start, end) in periods)
     folds = (_with_every_class(fold, labels, groups, times) for fold in folds)
     return [fold for fold in folds if len(fold.test)]
+
+
+def _starts_of_periods(times: Floats, count: int) -> list[float]:
+    return _times_before(times, np.linspace(_TESTED_BY_TIME, 0, count, endpoint=False))
 
 
 def _times_before(times: Floats, shares: Floats) -> list[float]:
@@ -163,7 +167,7 @@ def _period(
 
 def can_split_by_time(labels: Ints, times: Floats) -> bool:
     """Whether two or more of the later periods, and most of them, have rows of two classes."""
-    starts = _times_before(times, np.linspace(_TESTED_BY_TIME, 0, 5, endpoint=False))
+    starts = _starts_of_periods(times, 5)
     has_time, classes = ~np.isnan(times), labels.max() + 1
     cells = np.searchsorted(starts, times[has_time], "right") * classes + labels[has_time]
     later = np.bincount(cells, minlength=(1 + len(starts)) * classes).reshape(-1, classes)[1:]
