@@ -60,11 +60,12 @@ def pinned(command: Sequence[object], core: int | None) -> list[str]:
 
 
 @contextmanager
-def jurybox(*options: str, core: int | None = None) -> Iterator[Server]:
+def jurybox(*options: str, core: int | None = None, **settings: object) -> Iterator[Server]:
     """`jurybox serve` on an empty registry, from the moment that it is ready."""
     program = Path(sys.executable).with_name("jurybox")
     port = free_port()
     env = {name: value for name, value in os.environ.items() if not name.startswith("JURYBOX_")}
+    env |= {f"JURYBOX_{name.upper()}": str(value) for name, value in settings.items()}
     with TemporaryDirectory() as registry:
         command = [program, "serve", "--port", port, "--registry", registry, *options]
         with running(pinned(command, core), port, ready="/ready", env=env) as server:

@@ -6,8 +6,8 @@ import numpy as np
 from joblib import cpu_count
 
 from benchmarks.fitting.problems import Problem
+from jurybox.features.layout import Layout
 from jurybox.features.schema import Feature, Schema
-from jurybox.features.transforms import Layout
 from jurybox.learners.logistic.fit import fit_logistic
 from jurybox.learners.rows import Rows
 from jurybox.members import Logistic

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
@@ -51,6 +52,8 @@ _DUMP = PlainSerializer(
 
 FloatVector = Annotated[Floats, _stored("<f8", 1), _DUMP]
 FloatMatrix = Annotated[Floats, _stored("<f8", 2), _DUMP]
+SingleVector = Annotated[Singles, _stored("<f4", 1), _DUMP]
+SingleMatrix = Annotated[Singles, _stored("<f4", 2), _DUMP]
 MatrixWithGaps = Annotated[Floats, _stored("<f8", 2, has_gaps=True), _DUMP]
 IntVector = Annotated[NDArray[np.int32], _stored("<i4", 1), _DUMP]
 IntMatrix = Annotated[NDArray[np.int32], _stored("<i4", 2), _DUMP]

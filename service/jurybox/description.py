@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from jurybox.errors import Notice, Problem
 from jurybox.features.levels import Label
-from jurybox.features.schema import Feature
+from jurybox.features.schema import Feature, Kind
 from jurybox.model import Model
 from jurybox.registry.format import NewVersion, Record, Sample, Stored, to_bytes
 
@@ -20,7 +20,7 @@ class FeatureSummary(TypedDict):
     """A column that the model uses."""
 
     name: str
-    kind: Literal["number", "category", "date"]
+    kind: Kind
     levels: NotRequired[list[str]]
 
 
@@ -151,6 +151,7 @@ class Candidate(TypedDict):
     params: dict[str, Any]
     mean: Number
     std: Number
+    weight: NotRequired[float]  # in the vote of `auto`
 
 
 class Search(TypedDict):

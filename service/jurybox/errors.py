@@ -76,6 +76,7 @@ NoticeCode = Literal[
     "redundant_columns",
     "grouped_folds",
     "folds_reduced",
+    "time_limit",
     "evaluation_skipped",
     "rare_class_missed",
     "seen_in_training",

@@ -8,15 +8,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Annotated, Literal, Self, override
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self, override
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from jurybox.checked import Floats, Ints, Options, require
-from jurybox.features.schema import Schema
-from jurybox.features.transforms import Transform, one_hot_and_medians
+from jurybox.checked import Options, require
+from jurybox.features.preparing import Gaps
+from jurybox.scoring.boosted import Boosted
 from jurybox.scoring.linear import Linear
 from jurybox.scoring.neighbours import Neighbours
+from jurybox.scoring.network import Perceptron
 from jurybox.scoring.scores import Scorer
 from jurybox.scoring.trees import Trees
 
@@ -32,6 +33,7 @@ ClassWeight = Annotated[
     Field(description='"balanced", or a weight for each label that should not weigh 1.'),
 ]
 Strength = Annotated[float, Field(ge=1e-30, le=1e30)]
+Share = Annotated[float, Field(gt=0, le=1)]
 Missing = Literal["indicator", "median", "drop"]
 
 
@@ -46,12 +48,26 @@ class MemberOptions(Options):
     subsample: float = Field(
         1.0, gt=0, le=1, description="The random share of the rows that each copy is fitted on."
     )
+    calibrate: bool = Field(False, description="Fit the probabilities to out-of-fold outcomes.")
     type: str
+
+    # Whether a category of many levels reaches it as scores for the classes, and not one-hot.
+    takes_level_scores: ClassVar[bool] = False
 
     @property
     def trees(self) -> int:
-        """How many trees a fit grows at once, which is what makes it costly on a small table."""
+        """The most trees that a fit grows, where it grows more than one."""
         return 0
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether a fit is worth a thread even on a small table."""
+        return self.trees > 0 or self.stops_early
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether a fit needs rows to watch, by which it chooses its number of steps."""
+        return False
 
     @property
     def warm_option(self) -> str | None:
@@ -59,7 +75,7 @@ class MemberOptions(Options):
         return None
 
     @property
-    def gaps(self) -> Missing:
+    def gaps(self) -> Gaps:
         """What a fit does about missing values."""
         return "median"
 
@@ -92,6 +108,7 @@ class Logistic(MemberOptions):
     reference: dict[str, str | bool | int | float] = Field(
         {}, description="For a category, the level that its others are compared with."
     )
+    curves: bool = Field(False, description="A piecewise-linear curve for each number.")
 
     @property
     @override
@@ -105,7 +122,7 @@ class Logistic(MemberOptions):
 
     @property
     @override
-    def gaps(self) -> Missing:
+    def gaps(self) -> Gaps:
         return self.missing or ("drop" if self.penalty == "none" else "indicator")
 
     @property
@@ -157,16 +174,104 @@ class Tree(BaseTree):
     type: Literal["tree"] = "tree"
 
 
-class Forest(BaseTree):
-    """A random forest."""
+class BaseForest(BaseTree):
+    """What the two kinds of forest share."""
 
-    type: Literal["forest"] = "forest"
     n_estimators: Count = 100
+    max_features: Literal["sqrt", "log2"] | Share = Field(
+        "sqrt", description="The share of the columns that a split chooses from."
+    )
 
     @property
     @override
     def trees(self) -> int:
         return self.n_estimators
+
+
+class Forest(BaseForest):
+    """A random forest."""
+
+    type: Literal["forest"] = "forest"
+
+
+class ExtraTrees(BaseForest):
+    """A forest whose trees see all the rows, and split at random thresholds."""
+
+    takes_level_scores = True
+    type: Literal["extra_trees"] = "extra_trees"
+
+    @property
+    @override
+    def gaps(self) -> Gaps:
+        return "either_side"
+
+
+class Stepwise(MemberOptions):
+    """What is fitted step by step, and can stop when rows that it does not fit stop gaining."""
+
+    takes_level_scores = True
+    default_steps: ClassVar[int]
+    max_iter: int | None = Field(None, ge=1, le=100_000, description="Trees, or passes.")
+    early_stopping: bool | None = Field(None, description="By default, unless max_iter is given.")
+    class_weight: ClassWeight = None
+
+    @property
+    @override
+    def stops_early(self) -> bool:
+        return self.max_iter is None if self.early_stopping is None else self.early_stopping
+
+    @property
+    def most_steps(self) -> int:
+        """Where the fit ends, if it has not stopped before."""
+        return self.max_iter or (self.default_steps if self.stops_early else 100)
+
+
+class Boosting(Stepwise):
+    """Gradient-boosted trees."""
+
+    default_steps = 1000
+    type: Literal["boosting"] = "boosting"
+    learning_rate: Share = 0.1
+    max_leaf_nodes: int = Field(31, ge=2, le=1024)
+    max_depth: Count | None = None
+    min_samples_leaf: Count | None = Field(None, description="20, or fewer on a small table.")
+    l2_regularization: float = Field(1.0, ge=0, le=1e30)
+    max_bins: int = Field(255, ge=2, le=255)
+    max_features: Share = Field(1.0, description="The share of the columns that each tree sees.")
+    max_samples: Share = Field(1.0, description="The share of the rows that each tree sees.")
+    max_thresholds: Share = Field(1.0, description="The share of splits that each node tries.")
+    n_iter_no_change: Count = Field(30, description="It stops after so many trees with no gain.")
+
+    @property
+    @override
+    def trees(self) -> int:
+        return self.most_steps
+
+    @property
+    @override
+    def gaps(self) -> Gaps:
+        return "either_side"
+
+
+class Network(Stepwise):
+    """A small multilayer perceptron."""
+
+    default_steps = 200
+    type: Literal["network"] = "network"
+    hidden_layer_sizes: Annotated[
+        list[Annotated[int, Field(ge=1, le=2048)]],
+        Field(min_length=1, max_length=8, description="The units of each hidden layer."),
+        BeforeValidator(lambda sizes: [sizes] if type(sizes) is int else sizes),
+    ] = [128, 128]
+    learning_rate: Share = 0.003
+    dropout: float = Field(0.2, ge=0, le=0.9)
+    batch_size: int | None = Field(None, ge=1, le=4096, description="By the number of rows.")
+    n_iter_no_change: Count | None = Field(None, description="Passes with no gain, to stop it.")
+
+    @property
+    @override
+    def gaps(self) -> Gaps:
+        return "indicator"
 
 
 class Knn(MemberOptions):
@@ -182,15 +287,12 @@ class Knn(MemberOptions):
 class MemberType:
     """One type of member.
 
-    `transforms` learns from the training rows what the learner needs done to the matrix, and is
-    told whether a gap in a number should have a term of its own.
     `learner` imports the learner only when it is called, since serving must not load scikit-learn.
     """
 
     title: str
     options: type[MemberOptions]
     scorer: type[Scorer]
-    transforms: Callable[[Schema, Floats, Ints, bool], list[Transform]]
     learner: Callable[[], Learner]
 
 
@@ -212,13 +314,34 @@ def _neighbours() -> Learner:
     return fit_neighbours
 
 
+def _extra_trees() -> Learner:
+    from jurybox.learners.extra_trees import fit_extra_trees
+
+    return fit_extra_trees
+
+
+def _boosting() -> Learner:
+    from jurybox.learners.boosting.fit import fit_boosting
+
+    return fit_boosting
+
+
+def _network() -> Learner:
+    from jurybox.learners.network.fit import fit_network
+
+    return fit_network
+
+
 MEMBER_TYPES: dict[str, MemberType] = {
     row.options.model_fields["type"].default: row
     for row in (
-        MemberType("Logistic regression", Logistic, Linear, one_hot_and_medians, _logistic),
-        MemberType("Decision tree", Tree, Trees, one_hot_and_medians, _trees),
-        MemberType("Nearest neighbours", Knn, Neighbours, one_hot_and_medians, _neighbours),
-        MemberType("Random forest", Forest, Trees, one_hot_and_medians, _trees),
+        MemberType("Logistic regression", Logistic, Linear, _logistic),
+        MemberType("Decision tree", Tree, Trees, _trees),
+        MemberType("Nearest neighbours", Knn, Neighbours, _neighbours),
+        MemberType("Random forest", Forest, Trees, _trees),
+        MemberType("Extra trees", ExtraTrees, Trees, _extra_trees),
+        MemberType("Boosted trees", Boosting, Boosted, _boosting),
+        MemberType("Neural network", Network, Perceptron, _network),
     )
 }
 

@@ -29,6 +29,7 @@ from jurybox.members import (
 )
 from jurybox.option_errors import worded
 from jurybox.readers.table import Reading
+from jurybox.scoring.scores import Rule
 
 
 def _as_object(estimator: Any) -> Any:
@@ -49,19 +50,24 @@ GivenMember = Annotated[
 
 
 class MajorityVote(Options):
-    """A weighted vote of members, by class label or by probability."""
+    """A weighted vote of members, by class label or by the plain or geometric mean probability."""
 
     type: Literal["majority_vote"] = "majority_vote"
     members: list[GivenMember] = Field(
         default_factory=lambda: list[MemberOptions]([Logistic(), Tree(), Knn()]), min_length=1
     )
-    vote: Literal["classlabel", "probability"] = "classlabel"
-    weights: list[Weight] | None = Field(None, description="One for each member.")
+    vote: Rule = "classlabel"
+    weights: list[Weight] | Literal["learned"] | None = Field(
+        None, description='One for each member; or "learned", from out-of-fold probabilities.'
+    )
+    calibrate: bool = Field(False, description="Fit the probabilities to out-of-fold outcomes.")
     random_state: Seed | None = None
 
     @model_validator(mode="after")
     def _name_members(self) -> Self:
-        if self.weights is not None:
+        if self.weights == "learned" and "vote" not in self.model_fields_set:
+            self.vote = "probability"
+        if isinstance(self.weights, list):
             require(
                 len(self.weights) == len(self.members),
                 f"give one weight for each of the {len(self.members)} members",
@@ -81,9 +87,10 @@ class MajorityVote(Options):
 
 
 class Auto(Options):
-    """Compare a fixed set of models on shared folds, and keep the best."""
+    """A vote with learned weights, of members that are chosen by the table's shape."""
 
     type: Literal["auto"] = "auto"
+    calibrate: bool = Field(True, description="Fit the probabilities to out-of-fold outcomes.")
     random_state: Seed | None = None
 
 
@@ -100,6 +107,7 @@ BY_TYPE: dict[str, type[Options]] = {name: row.options for name, row in MEMBER_T
 BY_TYPE |= {"majority_vote": MajorityVote, "auto": Auto}
 
 
+USUAL_FOLDS = 5
 NAME = "[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 Name = Annotated[str, Field(pattern=f"^{NAME}$", examples=["iris"])]
 VersionName = Annotated[
@@ -152,11 +160,12 @@ class TrainOptions(Labelled):
     features: list[str] | None = Field(None, min_length=1, description="Use only these columns.")
     ignore: list[str] = Field([], description="Leave these columns out.")
     categorical: list[str] = Field([], description="Treat these as categories, exactly as written.")
+    text: list[str] = Field([], description="Use these columns as free text.")
     estimator: GivenEstimator = Field(default_factory=Logistic)
     like: VersionName | None = Field(
         None, description="A version whose options and column kinds become the defaults."
     )
-    cv: int = Field(5, ge=0, le=10**6, description="The number of folds; 0 for none.")
+    cv: int = Field(USUAL_FOLDS, ge=0, le=10**6, description="The number of folds; 0 for none.")
     shuffle: bool = True
     seed: Seed = 0
     group: ColumnNames | None = Field(
@@ -178,6 +187,11 @@ class TrainOptions(Labelled):
     threshold: Probability | Literal["f1", "balanced_accuracy"] | None = Field(
         None, description="The probability from which to predict `positive`, or a score to tune it."
     )
+    time_limit: float | None = Field(
+        None,
+        gt=0,
+        description="Seconds, after which auto or a grid publishes the best that it has.",
+    )
     wait: bool = Field(True, description="false answers at once with a job.")
 
     @model_validator(mode="after")
@@ -189,7 +203,7 @@ class TrainOptions(Labelled):
     def reusable(self) -> dict[str, Any]:
         """The options that a later training can take as its defaults."""
         # These speak of one request or one file. What the columns are is in the version's schema.
-        own = {"y", "model", "like", "wait", "ignore", "categorical"}
+        own = {"y", "model", "like", "wait", "ignore", "categorical", "text"}
         own |= set(Reading.model_fields) - {"header", "columns"}
         own |= {"sample_weight"} if isinstance(self.sample_weight, list) else set()
         return self.model_dump(include=self.model_fields_set - own, exclude_none=True)
@@ -251,10 +265,11 @@ class EnsembleErrorOptions(Options):
         return self
 
 
-_NAME_LISTS = {"columns", "features", "ignore", "categorical", "keep"}
+_NAME_LISTS = {"columns", "features", "ignore", "categorical", "text", "keep"}
 # The texts that stand for null. An empty `group` or `time` is not the default: it asks for none.
 _NULLS: dict[str, tuple[str, ...]] = dict.fromkeys(
-    ["grid", "positive", "sample_weight", "scoring", "test_size", "threshold"], ("", "null")
+    ["grid", "positive", "sample_weight", "scoring", "test_size", "threshold", "time_limit"],
+    ("", "null"),
 )
 _NULLS |= dict.fromkeys(["group", "time"], ("null",))
 _LISTS = _NAME_LISTS | {"y", "errors", "weights"}

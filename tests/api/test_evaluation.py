@@ -135,16 +135,6 @@ def test_a_grid_over_weights_fits_each_member_once_a_fold(server):
     assert means == approx([members[name]["roc_auc"]["mean"] for name in ("logistic", "tree")])
 
 
-def test_auto_finds_a_curved_boundary_and_prefers_the_simpler_of_equals(server):
-    rows = np.random.default_rng(0).normal(size=(200, 2))
-    curved = server.train(rows, y=(rows**2).sum(axis=1) > 1.4, estimator="auto", cv=3)
-    means = [candidate["mean"] for candidate in curved["search"]["candidates"]]
-    assert max(means) > curved["evaluation"]["metrics"]["roc_auc"]["mean"] > 0.95
-    assert server.train(rows, y=Y, estimator=curved["search"]["best"]["estimator"], cv=0)
-    apart = server.train(rows + 20 * Y[:, None], y=Y, estimator="auto", cv=3)
-    assert (apart["estimator"]["type"], apart["estimator"]["C"]) == ("logistic", 1)
-
-
 @pytest.mark.parametrize("classes", [2, 3])
 def test_contributions_add_up_to_the_log_odds(server, classes):
     numbers, y = classification(1, 90, 2, classes)

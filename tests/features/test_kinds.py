@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jurybox.errors import Problem
-from jurybox.features.transforms import term_labels
+from jurybox.features.preparing import term_labels
 from tests.support.local import fit, matrix
 
 

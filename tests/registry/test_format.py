@@ -11,7 +11,16 @@ from jurybox.errors import Problem
 from jurybox.operations.operation import to_json
 from jurybox.registry.format import from_bytes, to_bytes
 from tests.support.local import probabilities, trained
-from tests.support.model_files import ESTIMATORS, ROWS, Touch, altered, dumped, real, signed
+from tests.support.model_files import (
+    ESTIMATORS,
+    LEARNED,
+    ROWS,
+    Touch,
+    altered,
+    dumped,
+    real,
+    signed,
+)
 
 LINEAR, TREE, KNN = (["model", "members", at, "scorer"] for at in range(3))
 ONE_HOT, FILL, SCALE = (["model", "members", 2, "transforms", at] for at in range(3))
@@ -152,6 +161,40 @@ def test_values_that_a_compiled_loop_would_trust_are_checked(vote, path, value):
 )
 def test_a_file_that_could_not_be_served_is_refused(vote, path, value):
     refusal(altered(vote, path, value))
+
+
+@pytest.fixture(scope="module")
+def learned():
+    return real(LEARNED, text=["colour"])
+
+
+BOOSTED = ["model", "members", 0, "scorer", "parts", 0, "scorer"]
+NETWORK = ["model", "members", 1]
+TEXT = ["model", "evidence", 0]
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ([*BOOSTED, "values"], array(1.0, shape=[1, 1])),
+        ([*BOOSTED, "baseline"], array(1.0, 2.0)),
+        ([*BOOSTED, "numbers"], 9),
+        ([*NETWORK, "scorer", "sizes"], array(1, 3, 1)),
+        ([*NETWORK, "scorer", "sizes"], array(17, 2**31 - 1, 1)),
+        ([*NETWORK, "transforms", 0, "columns"], array(4)),
+        ([*NETWORK, "transforms", 2, "numbers"], 2),
+        ([*NETWORK, "transforms", 2, "lows"], array(1.0)),
+        ([*TEXT, "column"], 3),
+        ([*TEXT, "rarities"], {"dtype": "<f4", "shape": [1], "bytes": bytes(4)}),
+        (["model", "evidence"], []),
+        (["model", "floors"], None),
+        (["model", "floors"], array(0.0, 0.0)),
+        (["model", "calibration", "shifts"], array(1.0)),
+        (["model", "members", 2, "calibration", "power"], -1.0),
+    ],
+)
+def test_the_parts_of_a_learned_vote_are_checked(learned, path, value):
+    assert "is wrong" in refusal(altered(learned, path, value))
 
 
 def test_a_warning_of_another_release_is_passed_on(vote):

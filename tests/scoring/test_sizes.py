@@ -10,14 +10,15 @@ from scipy.sparse import csr_array
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from jurybox.features.transforms import Layout
+from jurybox.features.layout import Layout
 from jurybox.learners.trees import _distinct, plain_trees
 from jurybox.registry.migrations import _leaves_of_1
 from jurybox.scoring.linear import Linear
 from jurybox.scoring.neighbours import Neighbours
-from jurybox.scoring.trees import LEAF, Trees
+from jurybox.scoring.nodes import LEAF
+from jurybox.scoring.trees import Trees
 
-LAYOUT = Layout.after([], 3)
+LAYOUT = Layout.of(range(3))
 
 
 def table(rows, classes, columns=3):

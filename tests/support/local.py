@@ -53,7 +53,9 @@ def matrix(stored, rows, **options):
 
 
 def probabilities(stored, rows, **options):
-    return stored.model.score(encoded(stored, rows, **options)).probabilities
+    model = stored.model
+    pieces = (model.inputs.encode(piece, model.takes_gaps) for piece in read(rows, **options))
+    return np.vstack([model.score(each.matrix, each.texts).probabilities for each in pieces])
 
 
 def classification(seed, rows=120, columns=4, classes=2):

@@ -7,15 +7,27 @@ import re
 from jurybox.registry.format import FORMAT, to_bytes
 from tests.support.local import trained
 
+LEARNED = {
+    "type": "majority_vote",
+    "members": [
+        {"type": "boosting", "max_iter": 2, "early_stopping": True},
+        {"type": "network", "max_iter": 1, "hidden_layer_sizes": [3]},
+        {"type": "extra_trees", "n_estimators": 2, "calibrate": True},
+    ],
+    "vote": "geometric",
+    "weights": "learned",
+    "calibrate": True,
+}
 ESTIMATORS = ("logistic", "tree", "knn", {"type": "forest", "n_estimators": 2}, "majority_vote")
+ESTIMATORS += (LEARNED,)
 ROWS = [
     {"size": at * 1.5, "colour": ("red", "blue", None)[at % 3], "day": f"2024-01-{at % 7 + 13}"}
     for at in range(12)
 ]
 
 
-def real(estimator):
-    return to_bytes(trained(ROWS, y=list("aababbabbabb"), estimator=estimator))
+def real(estimator, **options):
+    return to_bytes(trained(ROWS, y=list("aababbabbabb"), estimator=estimator, **options))
 
 
 def signed(data):

@@ -114,6 +114,23 @@ def newest_first(generator, rows=6000):
     return train.reverse(), new
 
 
+def reviews(generator, rows=600):
+    """Two words of a review's eight give its mood, and the price says a little more."""
+    moods = [["awful", "broken", "late", "rude"], ["lovely", "quick", "sturdy", "kind"]]
+    filler = [f"{a}{b}" for a in ("ba", "ke", "lo", "mi", "su") for b in "dgnrt"]
+
+    def table(rows):
+        liked, price = generator.integers(2, size=(rows, 2)), generator.normal(size=rows).round(2)
+        texts = [
+            " ".join([*generator.choice(filler, 6), *(generator.choice(moods[at]) for at in own)])
+            for own in liked
+        ]
+        y = drawn(generator, 3 * (liked.sum(axis=1) - 1) - price)
+        return pl.DataFrame({"review": texts, "price": price, "y": y})
+
+    return table(rows), table(3000)
+
+
 MISLEADING = {
     rare_class_copied: "grouped",
     exports_overlap: "grouped",

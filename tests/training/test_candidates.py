@@ -9,6 +9,7 @@ from jurybox.errors import Problem
 from jurybox.options import TrainOptions
 from jurybox.settings import Settings
 from jurybox.training import candidates
+from jurybox.training.automatic import Shape
 from jurybox.training.candidates import candidates_for, check_first_candidates
 from tests.support.local import SETTINGS
 
@@ -19,7 +20,7 @@ def search(grid, *members, **options):
 
 
 def in_full(options, settings):
-    return candidates_for(options, settings, 1000)
+    return candidates_for(options, settings, Shape())
 
 
 def refusal(check, options, settings=SETTINGS):

@@ -12,6 +12,7 @@ import pytest
 from jurybox.errors import Problem
 from jurybox.readers.payload import tables
 from jurybox.training import cluster, fitting
+from jurybox.training.automatic import Shape
 from jurybox.training.candidates import candidates_for
 from jurybox.training.dataset import prepare
 from jurybox.training.request import TrainRequest
@@ -19,6 +20,7 @@ from jurybox.training.splits import Split
 from tests.support.local import SETTINGS, payload_of
 from tests.support.server import Server, eventually, free_port
 from tests.support.services import HOST, Dask, kill
+from tests.support.tables import reviews
 from tests.support.versions import rows, trained
 
 ROWS = rows(300, 5)
@@ -33,6 +35,8 @@ SEARCH = ROWS | {
     "grid": {"logistic__C": [0.01, 1, 100], "forest__max_depth": [2, 4, 8]},
     "seed": 7,
 }
+REVIEWS = reviews(np.random.default_rng(0), 200)[0]
+AUTO = {"X": REVIEWS.to_dicts(), "target": "y", "estimator": "auto"}
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +80,7 @@ def once_under_way(action):
     return lambda stage, done, total: done and pending and pending.pop()()
 
 
-@pytest.mark.parametrize("body", [ROWS, SEARCH], ids=["logistic", "search"])
+@pytest.mark.parametrize("body", [ROWS, SEARCH, AUTO], ids=["logistic", "search", "auto"])
 def test_the_cluster_makes_the_same_model(on_dask, body):
     progress = []
     made = on_dask(body, lambda *told: progress.append(told[1:]))
@@ -213,7 +217,7 @@ def test_what_a_paused_worker_holds_goes_to_a_healthy_one(two_workers, pausing, 
 def some_tasks():
     options, given = TrainRequest(payload_of(ROWS["X"], y=ROWS["y"])).read(SETTINGS)
     dataset = prepare(partial(tables, given, options, SETTINGS), options, None, SETTINGS).dataset
-    (candidate,) = candidates_for(options, SETTINGS, 300)
+    (candidate,) = candidates_for(options, SETTINGS, Shape())
     return dataset, [fitting.Task(candidate.voters, Split(np.arange(200), np.arange(200, 300)))] * 3
 
 

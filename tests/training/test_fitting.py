@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from jurybox.members import MEMBER_TYPES
 from jurybox.readers.payload import tables
 from jurybox.registry.format import to_bytes
+from jurybox.training.automatic import Shape
 from jurybox.training.candidates import candidates_for
 from jurybox.training.dataset import prepare
 from jurybox.training.fitting import Task, carry_out
@@ -37,9 +38,11 @@ def test_a_split_fits_and_scores_just_its_rows(kind):
     """The rows on neither side, and those that are scored, teach nothing: not even a median."""
     X, y = classification(0, 90, 2)
     rows = [[None if n % 7 == 0 else a + n, "pqr"[n % 3], b] for n, (a, b) in enumerate(X.tolist())]
+    if "max_iter" in MEMBER_TYPES[kind].options.model_fields and kind != "logistic":
+        kind = {"type": kind, "max_iter": 5}
     options, given = TrainRequest(payload_of(rows, y=y, estimator=kind)).read(SETTINGS)
     dataset = prepare(partial(tables, given, options, SETTINGS), options, None, SETTINGS).dataset
-    (candidate,) = candidates_for(options, SETTINGS, len(rows))
+    (candidate,) = candidates_for(options, SETTINGS, Shape())
     (outcome,) = carry_out(dataset, Task(candidate.voters, Split(np.arange(40), np.arange(60, 90))))
     expected = probabilities(fit(rows[:40], y=y[:40], estimator=kind), rows[60:])
     assert_allclose(outcome.scores.probabilities, expected, atol=1e-9)

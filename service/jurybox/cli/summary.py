@@ -16,9 +16,10 @@ def show_summary(version: ModelDescription) -> None:
     show(f"Features: {listed(feature['name'] for feature in version['features'])}")
     if version["aliases"]:
         show(f"Aliases: {listed(version['aliases'])}")
-    if "search" in version:
-        search = version["search"]
-        show(f"Best of {len(search['candidates'])}: {json.dumps(search['best'])}")
+    candidates = version["search"]["candidates"] if "search" in version else []
+    members = [each for each in candidates if "weight" in each]
+    if candidates and not members:
+        show(f"Best of {len(candidates)}: {json.dumps(version['search']['best'])}")
     if "threshold" in version:
         show(f"Threshold: {version['threshold']:.4g} for {quoted(version.get('positive'))}")
     if split := version.get("evaluation", {}).get("split"):
@@ -28,6 +29,15 @@ def show_summary(version: ModelDescription) -> None:
         scores = [[name, *(each.get(name, "") for each in columns.values())] for name in metrics]
         show("")
         show_table(["Score", *columns], scores)
+    if members:
+        show("")
+        show_table(
+            ["Member", version["search"]["scoring"], "Weight"],
+            [
+                (each["params"]["estimator"]["name"], figure(each["mean"]), f"{each['weight']:.0%}")
+                for each in members
+            ],
+        )
     if warnings := version["warnings"]:
         show("")
         show_table(["Warning", ""], [(each["code"], each["message"]) for each in warnings])

@@ -20,8 +20,8 @@ def train(
     estimator: Annotated[
         str | None,
         option(
-            "logistic, tree, knn, forest, majority_vote or auto; or JSON with options, such as "
-            '{"type": "tree", "max_depth": 3}.',
+            "auto, logistic, boosting, network, forest, extra_trees, tree, knn or majority_vote; "
+            'or JSON with options, such as {"type": "tree", "max_depth": 3}.',
             _MODEL,
             "logistic",
         ),
@@ -36,9 +36,13 @@ def train(
     threshold: Annotated[
         str | None, option("A probability; or f1 or balanced_accuracy, to tune it.", _MODEL)
     ] = None,
+    time_limit: Annotated[
+        float | None, option("Seconds, after which auto or a grid keeps its best so far.", _MODEL)
+    ] = None,
     features: Annotated[Names, option("Use only this column; may be repeated.", _COLUMNS)] = None,
     ignore: Annotated[Names, option("Leave this column out; may be repeated.", _COLUMNS)] = None,
     categorical: Annotated[Names, option("Treat as categories; may be repeated.", _COLUMNS)] = None,
+    text: Annotated[Names, option("Use as free text; may be repeated.", _COLUMNS)] = None,
     sample_weight: Annotated[str | None, option("The column of row weights.", _COLUMNS)] = None,
     cv: Annotated[int | None, option("The number of folds; 0 for none.", _FOLDS, "5")] = None,
     group: Annotated[

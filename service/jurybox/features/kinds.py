@@ -12,8 +12,9 @@ from jurybox.errors import Problem, notice, quoted
 from jurybox.features.dates import days, looks_like_date, read_dates, settle_order
 from jurybox.features.decimal_marks import NumberColumn
 from jurybox.features.levels import in_order, merge_spellings
+from jurybox.features.preparing import RARE_ROWS
 from jurybox.features.schema import LARGEST, Feature, why_unreadable
-from jurybox.features.transforms import RARE_ROWS
+from jurybox.features.text import UNSPACED
 from jurybox.readers.cells import MISSING_MARKS, is_missing, is_number, spelling
 from jurybox.readers.frame import EXACT_INTEGERS, FrameTable
 
@@ -21,6 +22,8 @@ NEARLY_ALL = 0.95  # of its cells make a column numbers or dates, and the rest m
 FEW_LEVELS = 32  # up to here every level keeps its own term
 MOST_LEVELS = 1000
 FEW_ROWS = 30  # A value with no more rows than this may name one thing, and not a kind of thing.
+FREE_TEXT = "it is free text"
+_BETWEEN_WORDS = re.compile(f" |[{UNSPACED}]{{4}}")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Finding:
 def examine(table: FrameTable, position: int, declared: Feature | None) -> Finding:
     """The column's kind, unless `declared`. A column of numbers becomes floats in the table."""
     name, column = table.name(position), table.column(position)
+    if declared and declared.kind == "text":
+        return Finding(Feature(name=name, kind="text"))
     if column.dtype == pl.String and declared is None and not _holds_anything(column):
         return Finding(Feature(name=name, kind="category"), "it is empty")
     may_be_numbers = declared is None or declared.kind == "number"
@@ -162,8 +167,8 @@ def _examine_levels(feature: Feature, levels: Counter[str], height: int) -> Find
     if (distinct >= 20 and 2 * distinct > rows) or (
         distinct > FEW_LEVELS and in_rare_levels > 0.8 * rows
     ):
-        if sum(level.count(" ") for level in levels) >= 2 * distinct:
-            return Finding(feature, "it is free text")
+        if len(_BETWEEN_WORDS.findall("".join(levels))) >= 2 * distinct:
+            return Finding(feature, FREE_TEXT)
         repeated = sum(count for count in levels.values() if count > 1)
         reason = f"it looks like an identifier, with {distinct:,} values in {rows:,} rows"
         has_letters = any(map(str.isalpha, next(iter(levels))))  # unlike a time of day
@@ -174,6 +179,8 @@ def _examine_levels(feature: Feature, levels: Counter[str], height: int) -> Find
 def learn(table: FrameTable, position: int, feature: Feature) -> Feature:
     """The feature with its median, or its levels, from these rows."""
     column = table.column(position)
+    if feature.kind == "text":
+        return feature
     if feature.kind == "date":
         (dates,) = table.translated(
             [position], [partial(read_dates, table, position, feature.date_order)]

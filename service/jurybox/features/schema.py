@@ -1,14 +1,15 @@
 """The columns that a model expects, and reading a table by their stored rules.
 
 The result is a matrix with a column for each feature, in the schema's order. It holds a number, a
-date's days since 1970, or the index of a category's level. A gap stays a gap, as NaN.
+date's days since 1970, the index of a category's level, or a number that stands for a text. A gap
+stays a gap, as NaN.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import inf, nan
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
@@ -18,10 +19,11 @@ from jurybox.compiled import compiled
 from jurybox.errors import Problem, listed, quoted
 from jurybox.features.dates import iso_date, read_dates
 from jurybox.features.levels import Names, Spellings
+from jurybox.features.text import TextNumbers
 from jurybox.readers.cells import Mark
 from jurybox.readers.table import DateOrder, Table, Translate
 
-Kind = Literal["number", "date", "category"]
+Kind = Literal["number", "date", "category", "text"]
 NEW_LEVEL = -1.0  # the cell of a level that training did not see
 LARGEST = 1e100  # so that sums of squares cannot overflow
 
@@ -51,6 +53,8 @@ class Feature(Plain):
         """A typical value, rounded so that it is nobody's own."""
         if self.is_category:
             return self.commonest
+        if self.kind == "text":
+            return "some text"
         typical = self.median or 0.0
         if self.kind == "date":
             return iso_date(typical)[:8] + "15"
@@ -76,7 +80,7 @@ class Binding(NamedTuple):
 
     positions: list[int]  # in the schema's order
     numbers: Sequence[int]  # of the features whose kind is number
-    others: list[int]  # of the dates, and then the categories
+    others: list[int]  # of the dates, the categories and then the texts
 
 
 @dataclass(slots=True)
@@ -84,6 +88,7 @@ class Encoded:
     """A table as a matrix. The counts are by feature, and leave out those that would be 0."""
 
     matrix: Floats
+    texts: dict[float, str]  # by the numbers that stand for them in the matrix
     missing: dict[str, int]
     unseen: dict[str, int]
     bad_rows: dict[int, str]  # why each could not be read
@@ -106,14 +111,14 @@ class Schema(Plain):
     @cached_property
     def of_kind(self) -> dict[Kind, list[int]]:
         """The features of each kind, by index."""
-        found: dict[Kind, list[int]] = {"number": [], "date": [], "category": []}
+        found: dict[Kind, list[int]] = {kind: [] for kind in get_args(Kind)}
         for index, feature in enumerate(self.features):
             found[feature.kind].append(index)
         return found
 
     @cached_property
     def by_kind(self) -> list[int]:
-        """All the features by index: numbers, then dates, then categories."""
+        """All the features by index: numbers, then dates, then categories, then texts."""
         return [index for indices in self.of_kind.values() for index in indices]
 
     @cached_property
@@ -129,8 +134,9 @@ class Schema(Plain):
 
     def encode(self, table: Table, takes_gaps: bool = True, keep_going: bool = False) -> Encoded:
         """Read the table. With `keep_going`, unreadable rows are listed and not refused."""
-        matrix = self._read(table, self.bind(table.names, table.width))
-        encoded = Encoded(matrix, {}, {}, {})
+        texts: dict[float, str] = {}
+        matrix = self._read(table, self.bind(table.names, table.width), texts)
+        encoded = Encoded(matrix, texts, {}, {}, {})
         if _is_ordinary(matrix):
             return encoded
         counts = np.zeros((2, len(self.features)), np.int64)
@@ -147,7 +153,7 @@ class Schema(Plain):
             matrix[bad] = 0
         return encoded
 
-    def _read(self, table: Table, binding: Binding) -> Floats:
+    def _read(self, table: Table, binding: Binding, texts: dict[float, str]) -> Floats:
         _, numbers, others = binding
         values = table.typed_numbers(numbers) if numbers else np.empty((table.height, 0))
         if values is None:
@@ -163,6 +169,8 @@ class Schema(Plain):
             orders = [self.features[index].date_order for index in dates]
             readers = map(partial(partial, read_dates, table), others, orders, strict=False)
             translators = [*readers, *translators]
+        if count := len(self.of_kind["text"]):
+            translators = [*translators, *[partial(map, TextNumbers(texts).__getitem__)] * count]
         matrix = np.empty((table.height, len(self.features)))
         matrix[:, : len(numbers)] = values
         matrix.T[len(numbers) :] = table.translated(others, translators)

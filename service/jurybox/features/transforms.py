@@ -1,39 +1,33 @@
 """What a member does to the matrix before it scores it. Each transform is plain, fitted numbers."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, FiniteFloat
 
-from jurybox.checked import Floats, FloatVector, Ints, IntVector, Plain, require, within
+from jurybox.checked import Floats, FloatVector, IntVector, Plain, require, within
 from jurybox.compiled import compiled
-from jurybox.features.schema import LARGEST, Feature, Schema
-
-NO_TERM = -1  # the cell of a level that adds nothing to the score
-RARE_ROWS = 5  # Where a column has rare levels, one with fewer rows than this is among them.
+from jurybox.features.layout import NO_TERM, Layout
+from jurybox.features.ramps import Ramps
 
 
-class Layout(NamedTuple):
-    """What a matrix holds: `numbers` columns of values, and then any one-hot columns.
+class Take(Plain):
+    """Keeps just these columns, in this order."""
 
-    A one-hot column is not spelt out as zeros and ones. Its cell is the index of the one term that
-    is 1, where each number is a term too, or it is NO_TERM.
-    """
+    type: Literal["take"] = "take"
+    columns: IntVector
 
-    sources: list[int]  # for each column, the feature that it comes from
-    sizes: list[int]  # for each column, its number of terms
-    numbers: int
-    terms: int
-    has_gaps: bool
+    def output(self, layout: Layout) -> Layout:
+        """The layout that results."""
+        require(len(self.columns), "no column is taken")
+        require(within(self.columns, 0, layout.numbers), "a column is out of range")
+        taken = Layout.of(layout.sources[column] for column in self.columns.tolist())
+        return taken._replace(has_gaps=layout.has_gaps)
 
-    @classmethod
-    def after(cls, transforms: Sequence[Transform], features: int) -> Layout:
-        """What the transforms make of so many features. Fails if they do not fit together."""
-        layout = cls(list(range(features)), [1] * features, features, features, has_gaps=True)
-        for transform in transforms:
-            layout = transform.output(layout)
-        return layout
+    def apply(self, matrix: Floats) -> Floats:
+        """A new matrix."""
+        return matrix.take(self.columns, axis=1)
 
 
 class Fill(Plain):
@@ -129,7 +123,7 @@ class Backdate(Plain):
         return moved
 
 
-Transform = Annotated[Fill | Scale | OneHot | Backdate, Field(discriminator="type")]
+Transform = Annotated[Take | Fill | Scale | OneHot | Ramps | Backdate, Field(discriminator="type")]
 
 
 def transformed(transforms: Sequence[Transform], matrix: Floats) -> Floats:
@@ -137,77 +131,6 @@ def transformed(transforms: Sequence[Transform], matrix: Floats) -> Floats:
     for transform in transforms:
         matrix = transform.apply(matrix)
     return matrix
-
-
-def term_labels(feature: Feature) -> list[str]:
-    """What each of a category's terms stands for."""
-    extra = ["(other)"] * bool(feature.rare_levels) + ["(missing)"] * feature.has_missing
-    return feature.levels + extra
-
-
-def term_indices(feature: Feature, cells: Floats) -> Ints:
-    """For a category's cells in the training matrix, the place of each among `term_labels`."""
-    gap = len(feature.levels) + bool(feature.rare_levels)
-    return np.where(np.isnan(cells), gap, np.minimum(cells, len(feature.levels))).astype(np.int64)
-
-
-def without_gaps(feature: Feature, cells: Floats) -> Floats:
-    """A column of the training matrix with the median for gaps, or a category's `term_indices`."""
-    if feature.is_category:
-        return term_indices(feature, cells).astype(np.float64)
-    return np.nan_to_num(cells, nan=feature.median or 0.0)
-
-
-def backdating(schema: Schema, matrix: Floats, rows: Ints, time: int) -> Backdate:
-    """The transform for a model that is fitted to these rows, where that feature is the time."""
-    dates = schema.of_kind["date"] if schema.features[time].kind == "date" else []
-    last = np.fmax.reduce(matrix[rows, time], initial=-LARGEST)
-    return Backdate(columns=np.array([time, *(at for at in dates if at != time)]), last=last)
-
-
-def one_hot_and_medians(
-    schema: Schema, matrix: Floats, rows: Ints, flags_gaps: bool
-) -> list[Transform]:
-    """One-hot levels, and medians for gaps, learnt from just these rows of the training matrix.
-
-    With `flags_gaps`, a number that has gaps is also taken as a category whose one term is a gap.
-    """
-    numbers = [index for index in schema.by_kind if not schema.is_category[index]]
-    medians = schema.reference[numbers]
-    for at, index in enumerate(numbers):
-        if schema.features[index].has_missing and len(rows) < len(matrix):
-            known = (values := matrix[rows, index])[~np.isnan(values)]
-            medians[at] = np.median(known) if len(known) else 0.0
-    flagged = [index for index in numbers if flags_gaps and schema.features[index].has_missing]
-    if numbers == list(range(len(schema.features))) and not flagged:
-        return [Fill(values=medians)]
-    sizes, parts, first = [], [], len(numbers)
-    for index in schema.of_kind["category"]:
-        parts.append(_terms_of(schema.features[index], matrix[rows, index], first))
-        sizes.append(len(term_labels(schema.features[index])))
-        first += sizes[-1]
-    for term, index in enumerate(flagged, first):
-        parts.append(np.array([term if np.isnan(matrix[rows, index]).any() else NO_TERM, NO_TERM]))
-        sizes.append(1)
-    one_hot = OneHot(
-        order=np.array(schema.by_kind + flagged),
-        sizes=np.array(sizes),
-        starts=np.cumsum([0, *map(len, parts)]),
-        terms=np.concatenate([np.empty(0), *parts]),
-    )
-    return [one_hot, Fill(values=medians)]
-
-
-def _terms_of(feature: Feature, cells: Floats, first: int) -> Ints:
-    """A category's part of `OneHot.terms`. Every fold has the same terms, though not all in use."""
-    common = len(feature.levels)
-    counts = np.bincount(term_indices(feature, cells), minlength=len(term_labels(feature)))
-    terms = first + np.arange(len(counts))
-    if feature.rare_levels:
-        terms[:common][counts[:common] < RARE_ROWS] = terms[common]
-    terms[counts == 0] = NO_TERM
-    gap = terms[-1] if feature.has_missing else NO_TERM
-    return np.append(gap, terms[: common + bool(feature.rare_levels)])
 
 
 @compiled("b1(f8[:, ::1])")

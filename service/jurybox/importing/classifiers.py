@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from jurybox.checked import Floats
 from jurybox.errors import quoted
-from jurybox.features.transforms import Layout
+from jurybox.features.layout import Layout
 from jurybox.importing.preparation import Preparation, refuse
 from jurybox.importing.stand_ins import StandIn, sklearn_name
 from jurybox.learners.trees import plain_trees
@@ -124,7 +124,7 @@ def _trees(step: Step) -> Trees:
                 value=tree.tree_.values,
             )
         )
-    layout = Layout.after([], len(step.before.center))
+    layout = Layout.of(range(len(step.before.center)))
     return plain_trees(parts, layout, step.before.last_sent_left)
 
 

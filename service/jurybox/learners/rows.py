@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,11 +13,15 @@ from jurybox.checked import Floats, Ints
 from jurybox.compiled import compiled
 from jurybox.description import Results
 from jurybox.errors import Notice
+from jurybox.features.layout import Layout
 from jurybox.features.levels import Label, class_named
 from jurybox.features.schema import Schema
-from jurybox.features.transforms import Layout, Transform
+from jurybox.features.transforms import Transform, transformed
 from jurybox.members import ClassWeight
 from jurybox.scoring.scores import Scorer
+
+
+_SAMPLE_CELLS = 1_000_000
 
 
 def in_parts[Result](
@@ -51,6 +55,9 @@ class Rows:
     threads: int = 1
     positive: int = 1  # of two classes, the one that results speak of
     groups: Ints | None = None  # for each row of the matrix, where rows are not independent
+    seen: Ints | None = None  # the rows from which transforms are learned, if not just these
+    watched: Watched | None = None  # for a fit that stops early
+    check: Callable[[], None] = lambda: None  # A long fit calls it often, and it may raise.
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -59,6 +66,22 @@ class Rows:
         """Some of these rows, by their place among them."""
         labels, weights = self.labels[chosen], self.weights[chosen]
         return replace(self, indices=self.indices[chosen], labels=labels, weights=weights)
+
+    def sample(self) -> Floats:
+        """Some rows of the matrix, to learn a transform from."""
+        seen = self.indices if self.seen is None else self.seen
+        return self.matrix[seen[:: 1 + len(seen) * self.matrix.shape[1] // _SAMPLE_CELLS]]
+
+    def after(self, transforms: list[Transform]) -> Rows:
+        """Just these rows, in a matrix of their own as the transforms make it."""
+        layout = self.layout.after(transforms)
+        matrix = np.empty((len(self), len(layout.sources)))
+        for start in range(0, len(self), 8192):
+            block = self.matrix[self.indices[start : start + 8192]]
+            matrix[start : start + 8192] = transformed(transforms, block)
+        groups = None if self.groups is None else self.groups[self.indices]
+        indices = np.arange(len(self))
+        return replace(self, layout=layout, matrix=matrix, indices=indices, groups=groups)
 
     def weighted(self, class_weight: ClassWeight) -> Rows:
         """With each row's weight times its class's; "balanced" is W / (classes · W_class)."""
@@ -70,7 +93,17 @@ class Rows:
         else:
             for label, factor in class_weight.items():
                 factors[class_named(label, self.classes, "class_weight")] = factor
-        return replace(self, weights=self.weights * factors[self.labels])
+        return self.times(factors)
+
+    def times(self, factors: Floats) -> Rows:
+        """With each class's weight times its factor, in the watched rows too."""
+        watched = self.watched and self.watched._replace(rows=self.watched.rows.times(factors))
+        return replace(self, weights=self.weights * factors[self.labels], watched=watched)
+
+    def baseline(self) -> Floats:
+        """The logits that give every row the classes' shares of the weight."""
+        logs = np.log(np.bincount(self.labels, self.weights))
+        return np.diff(logs) if len(logs) == 2 else logs - logs.mean()
 
     @cached_property
     def scaling(self) -> tuple[Floats, Floats]:
@@ -105,6 +138,13 @@ class Rows:
         return sparse.hstack([sparse.csr_array(scaled), levels], format="csr")
 
 
+class Watched(NamedTuple):
+    """Rows that are not fitted, and tell a fit when to stop. `middle` parts their two halves."""
+
+    rows: Rows
+    middle: int
+
+
 @dataclass
 class Fitted:
     """What a learner returns."""
@@ -115,6 +155,8 @@ class Fitted:
     notices: list[Notice] = field(default_factory=list)
     results: Results = field(default_factory=Results)  # what it adds to a lone estimator's reply
     memo: Any = None  # whatever helps a neighbouring fit of the same learner to start
+    steps: int = 0  # after which it stopped early
+    for_halves: tuple[Scorer, Scorer] | None = None  # of the watched rows; see `stopping`
 
 
 # It takes the options, the rows, whether the fit is the one to be served, and a neighbouring fit.

@@ -9,10 +9,11 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from jurybox.checked import Floats, Ints
-from jurybox.features.transforms import Layout
+from jurybox.features.layout import Layout
 from jurybox.learners.rows import Fitted, Rows
 from jurybox.members import Forest, Tree
-from jurybox.scoring.trees import LEAF, Trees
+from jurybox.scoring.nodes import LEAF
+from jurybox.scoring.trees import Trees
 
 _FLOAT32_ROUNDING = 6.1e-8
 
@@ -20,7 +21,7 @@ _FLOAT32_ROUNDING = 6.1e-8
 def fit_trees(options: Tree | Forest, rows: Rows, final: bool, near: Fitted | None) -> Fitted:
     """Grow a tree or a forest, with its thresholds in the units of the matrix."""
     shared = options.model_dump(
-        include={"max_depth", "criterion", "min_samples_leaf", "random_state"}
+        include={"max_depth", "criterion", "min_samples_leaf", "max_features", "random_state"}
     )
     if isinstance(options, Forest):
         model = RandomForestClassifier(options.n_estimators, n_jobs=rows.threads, **shared)

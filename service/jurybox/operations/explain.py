@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from jurybox.checked import Floats
+from jurybox.features.schema import Encoded
 from jurybox.model import Model
 from jurybox.scoring.scores import Scores
 
 
-def explanations(model: Model, matrix: Floats, scores: Scores) -> list[dict[str, Any]]:
+def explanations(model: Model, encoded: Encoded, scores: Scores) -> list[dict[str, Any]]:
     """For each row: a vote's members' answers, or what each feature adds to the log-odds."""
     classes = model.classes
     if model.voters:
@@ -24,7 +24,7 @@ def explanations(model: Model, matrix: Floats, scores: Scores) -> list[dict[str,
             {"members": dict(zip(model.voters, row, strict=True))}
             for row in zip(*answers, strict=True)
         ]
-    own, rival, baseline, parts = model.explain(matrix)
+    own, rival, baseline, parts = model.explain(encoded.matrix, encoded.texts)
     names = [feature.name for feature in model.inputs.features]
     return [
         {

@@ -90,7 +90,7 @@ def predict(
     """Score each piece, and add to the counts. With `keep_going`, a bad row is not refused."""
     for table in tables:
         encoded = model.inputs.encode(table, model.takes_gaps, keep_going)
-        scores = model.score(encoded.matrix)
+        scores = model.score(encoded.matrix, encoded.texts)
         winners, counted = scores.winners, counts.classes
         if encoded.bad_rows:
             winners = np.delete(winners, list(encoded.bad_rows))
@@ -229,7 +229,7 @@ class Prediction(Operation):
         part["predictions"] = piece.labels()
         if options.explain and (piece.model.voters or piece.model.can_explain):
             part["explanations"] = piece.nulled(
-                explanations(piece.model, piece.encoded.matrix, piece.scores)
+                explanations(piece.model, piece.encoded, piece.scores)
             )
         if options.keep:
             part["kept"] = piece.kept(options.keep)

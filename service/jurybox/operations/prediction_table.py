@@ -32,7 +32,7 @@ def prediction_frame(
         for name, member in zip(model.voters, scores.members, strict=True):
             columns[f"vote_{name}"] = classes.gather(member.winners)
     elif options.explain and model.can_explain:
-        _, rival, baseline, parts = model.explain(predicted.encoded.matrix)
+        _, rival, baseline, parts = model.explain(predicted.encoded.matrix, predicted.encoded.texts)
         columns |= {"against": classes.gather(rival)} if len(classes) > 2 else {}
         names = (f"contribution_{feature.name}" for feature in model.inputs.features)
         columns |= {"baseline": baseline} | dict(zip(names, parts.T, strict=True))

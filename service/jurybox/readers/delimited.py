@@ -27,6 +27,7 @@ from jurybox.settings import Settings
 
 PIECE = 4 << 20  # characters; also the longest line
 _SEPARATORS = "\t;,|"  # in order of preference among equals
+_NO_SEPARATOR = "\x1f"  # for a file of one column
 _NOT_TEXT = re.compile(b"[\x00-\x08]")
 _QUOTE, _SPACE, _NEWLINE, _RETURN = b'" \n\r'
 
@@ -178,14 +179,21 @@ def _separator(head: bytes) -> str:
             widths = next(_records(iter([head + b"\n"]), separator, 1)).widths[:HEAD_ROWS]
         except Problem:  # With this mark, the first line opens a quote that does not close.
             return 0
-        return max(Counter(widths[widths > 1].tolist()).values(), default=0)
+        widths = widths[widths > 0]
+        most = max(Counter(widths[widths > 1].tolist()).values(), default=0)
+        # Below a title, most lines have the mark. In one column of text, a few have it by chance.
+        titles = int((widths > 1).argmax()) if most else 0
+        return 0 if titles and most < max(2, (len(widths) - titles) / 2) else most
 
     present = [separator for separator in _SEPARATORS if ord(separator) in head]
     first, *rest = head.decode(errors="ignore").splitlines()[:HEAD_ROWS] or [""]
     numbers = (is_number(line) for line in rest if line.strip())
     if present == [","] and "," not in first and all(numbers):
         return ";"  # The file is one column of numbers with decimal commas.
-    return max(present, key=agreement, default=",") if len(present) != 1 else present[0]
+    if len(present) == 1 and present[0] in first:
+        return present[0]
+    best = max(present, key=agreement, default=",")
+    return best if not present or best in first or agreement(best) else _NO_SEPARATOR
 
 
 def _tables(pieces: Iterator[bytes], reading: Reading, settings: Settings) -> Iterator[FrameTable]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jurybox.checked import FloatMatrix, Floats, FloatVector, Ints, require
 from jurybox.compiled import compiled
-from jurybox.features.transforms import Layout
+from jurybox.features.layout import Layout
 from jurybox.scoring.scores import Contributions, Scorer, Scores
 
 
@@ -21,7 +21,7 @@ class Linear(Scorer):
 
     @override
     def check(self, layout: Layout, classes: int) -> None:
-        rows = 1 if classes == 2 else classes
+        rows = logits_for(classes)
         require(self.weights.shape == (rows, layout.terms), "the weights do not fit the terms")
         require(len(self.intercepts) == rows, "the intercepts do not fit the classes")
 
@@ -42,7 +42,7 @@ class Linear(Scorer):
     def score(self, matrix: Floats) -> Scores:
         probabilities = np.empty((len(matrix), max(2, len(self.intercepts))))
         winners = np.empty(len(matrix), np.int64)
-        _softmax(matrix, self.numbers, self.intercepts, self.weights, probabilities, winners)
+        _score(matrix, self.numbers, self.intercepts, self.weights, probabilities, winners)
         return Scores(probabilities, winners)
 
     @override
@@ -67,6 +67,24 @@ class Linear(Scorer):
         baseline = intercepts[own] - intercepts[rival] + slopes @ reference[:numbers]
         return Contributions(own, rival, baseline, parts)
 
+    @override
+    def rescaled(self, factor: float, shifts: Floats) -> Linear:
+        intercepts = factor * self.intercepts + (np.diff(shifts) if len(shifts) == 2 else shifts)
+        return Linear(numbers=self.numbers, intercepts=intercepts, weights=factor * self.weights)
+
+
+def logits_for(classes: int) -> int:
+    """Two classes need one logit: that of the second against the first."""
+    return 1 if classes == 2 else classes
+
+
+def from_logits(logits: Floats) -> Scores:
+    """The probabilities and classes that these logits stand for."""
+    rows, count = logits.shape
+    scores = Scores(np.empty((rows, max(2, count))), np.empty(rows, np.int64))
+    _softmax(logits, count, scores.probabilities, scores.winners)
+    return scores
+
 
 @compiled("void(f8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1])", reorder=True, inline=True)
 def _logits(matrix: Floats, numbers: int, intercepts: Floats, weights: Floats, z: Floats) -> None:
@@ -81,28 +99,33 @@ def _logits(matrix: Floats, numbers: int, intercepts: Floats, weights: Floats, z
             z[row, index] = intercepts[index] + total
 
 
-@compiled("void(f8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1], i8[::1])", inline=True)
-def _softmax(
-    matrix: Floats, numbers: int, intercepts: Floats, weights: Floats, p: Floats, winners: Ints
-) -> None:
+@compiled("void(f8[:, ::1], i8, f8[:, ::1], i8[::1])", inline=True)
+def _softmax(z: Floats, logits: int, p: Floats, winners: Ints) -> None:
     """p_k = exp(z_k − max z) / Σ exp(z_j − max z), which cannot overflow; one logit is (0, z).
 
     The winner follows from the logits, which still differ where probabilities round alike.
     """
-    _logits(matrix, numbers, intercepts, weights, p)
-    for row in range(len(matrix)):
-        if len(intercepts) == 1:
-            winner, odds = int(p[row, 0] > 0), math.exp(-abs(p[row, 0]))
+    for row in range(len(p)):
+        if logits == 1:
+            winner, odds = int(z[row, 0] > 0), math.exp(-abs(z[row, 0]))
             p[row, winner], p[row, 1 - winner] = 1 / (1 + odds), odds / (1 + odds)
         else:
             winner, total = 0, 0.0
-            for index in range(len(intercepts)):
-                if p[row, index] > p[row, winner]:
+            for index in range(logits):
+                if z[row, index] > z[row, winner]:
                     winner = index
-            top = p[row, winner]
-            for index in range(len(intercepts)):
-                p[row, index] = math.exp(p[row, index] - top)
+            top = z[row, winner]
+            for index in range(logits):
+                p[row, index] = math.exp(z[row, index] - top)
                 total += p[row, index]
-            for index in range(len(intercepts)):
+            for index in range(logits):
                 p[row, index] /= total
         winners[row] = winner
+
+
+@compiled("void(f8[:, ::1], i8, f8[::1], f8[:, ::1], f8[:, ::1], i8[::1])", inline=True)
+def _score(
+    matrix: Floats, numbers: int, intercepts: Floats, weights: Floats, p: Floats, winners: Ints
+) -> None:
+    _logits(matrix, numbers, intercepts, weights, p)
+    _softmax(p, len(intercepts), p, winners)

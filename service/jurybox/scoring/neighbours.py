@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from jurybox.checked import FloatMatrix, Floats, FloatVector, IntVector, require
-from jurybox.features.transforms import Layout
+from jurybox.features.layout import Layout
 from jurybox.scoring.nearest import Index, build_index, count_nearest
 from jurybox.scoring.scores import Scorer, Scores, with_winners
 

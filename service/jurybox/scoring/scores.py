@@ -8,9 +8,9 @@ import numpy as np
 
 from jurybox.checked import Floats, Ints, Plain
 from jurybox.compiled import compiled
-from jurybox.features.transforms import Layout
+from jurybox.features.layout import Layout
 
-Rule = Literal["classlabel", "probability"]
+Rule = Literal["classlabel", "probability", "geometric"]
 ROUNDING = 1e-12  # shares of a vote that differ by less are a tie
 
 
@@ -66,6 +66,10 @@ class Scorer(Plain):
 
     def explain(self, matrix: Floats, reference: Floats) -> Contributions:
         """What sets each row apart from the `reference` row, if the scorer `can_explain`."""
+        raise NotImplementedError
+
+    def rescaled(self, factor: float, shifts: Floats) -> Scorer:
+        """With each class's logit z as factor · z + shift, if the scorer `can_explain`."""
         raise NotImplementedError
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -11,8 +11,9 @@ from typing import Any, cast
 from pydantic import TypeAdapter, ValidationError
 
 from jurybox.errors import Problem, quoted, suggestion
-from jurybox.members import Forest, Knn, Logistic, MemberOptions
+from jurybox.members import MemberOptions
 from jurybox.options import (
+    USUAL_FOLDS,
     Auto,
     Estimator,
     GivenEstimator,
@@ -22,6 +23,7 @@ from jurybox.options import (
 )
 from jurybox.scoring.scores import Rule
 from jurybox.settings import Settings, variable
+from jurybox.training.automatic import Shape, automatic
 
 _ESTIMATOR: TypeAdapter[Any] = TypeAdapter(GivenEstimator)
 _VOTERS_A_FIT = 50  # voters that share a fit are still made and counted for each candidate
@@ -55,7 +57,7 @@ class Voter:
 
 def _digest(options: MemberOptions, *without: str) -> str:
     """Short even if the options hold a long list."""
-    text = options.model_dump_json(exclude={"name", "copies", *without})
+    text = options.model_dump_json(exclude={"name", "copies", "calibrate", *without})
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -70,6 +72,25 @@ class Candidate:
     def rule(self) -> Rule | None:
         """How its members' answers are counted; None for a lone estimator."""
         return self.estimator.vote if isinstance(self.estimator, MajorityVote) else None
+
+    @property
+    def learns_weights(self) -> bool:
+        """Whether its weights come from the folds."""
+        return isinstance(self.estimator, MajorityVote) and self.estimator.weights == "learned"
+
+    @cached_property
+    def is_tuned(self) -> bool:
+        """Whether anything of it comes from the folds."""
+        is_calibrated = any(voter.options.calibrate for voter in self.voters)
+        return self.learns_weights or self.estimator.calibrate or is_calibrated
+
+    def with_only(self, is_kept: Callable[[Voter], bool]) -> Candidate:
+        """Without the members of which any voter is not kept, if its weights are learned."""
+        lost = {voter.options.name for voter in self.voters if not is_kept(voter)}
+        if not lost or not isinstance(vote := self.estimator, MajorityVote):
+            return self
+        members = [member for member in vote.members if member.name not in lost]
+        return Candidate(self.params, vote.model_copy(update={"members": members}))
 
     @cached_property
     def voters(self) -> list[Voter]:
@@ -87,45 +108,49 @@ class Candidate:
             for member, digest, weight in zip(
                 vote.members,
                 map(_digest, vote.members),
-                vote.weights or itertools.repeat(1.0),
+                vote.weights if isinstance(vote.weights, list) else itertools.repeat(1.0),
                 strict=False,
             )
             for nth in range(member.copies)
         ]
 
 
-def candidates_for(options: TrainOptions, settings: Settings, rows: int) -> list[Candidate]:
-    """Simplest first, or in the order of scikit-learn's ParameterGrid. Refuses what is too much."""
-    return list(_checked(options, settings, rows, math.inf))
+def candidates_for(options: TrainOptions, settings: Settings, shape: Shape) -> list[Candidate]:
+    """In the order of scikit-learn's ParameterGrid. Refuses what is too much."""
+    return list(_checked(options, settings, shape, math.inf))
+
+
+def count_folds(options: TrainOptions, candidates: list[Candidate]) -> int:
+    """Learned weights and calibration cannot do without folds, so they get some in any case."""
+    return options.cv or USUAL_FOLDS * any(each.is_tuned for each in candidates)
 
 
 def check_first_candidates(options: TrainOptions, settings: Settings) -> None:
     """Refuse what `candidates_for` would refuse in its first moments, however large the grid."""
-    for _ in _checked(options, settings, rows=1000, most_voters=_BRIEF):
+    for _ in _checked(options, settings, Shape(), most_voters=_BRIEF):
         pass
 
 
 def _checked(
-    options: TrainOptions, settings: Settings, rows: int, most_voters: float
+    options: TrainOptions, settings: Settings, shape: Shape, most_voters: float
 ) -> Iterator[Candidate]:
     """Each candidate is held to the limits before the next is made."""
     found: Iterable[Candidate]
     if isinstance(options.estimator, Auto):
-        found = automatic = _automatic(rows)
-        count, seed = len(automatic), options.estimator.random_state
+        found, count = [Candidate({}, automatic(options.estimator, shape))], 1
     else:
-        grid, seed = dict(sorted((options.grid or {}).items())), None
+        grid = dict(sorted((options.grid or {}).items()))
         count = min(math.prod(map(len, grid.values())), 10**18)
         settings.check("max_fits", count, "candidates")
         found = _of_grid(options.estimator, grid, settings, most_voters)
     distinct, final_fits = set[str](), 0
     for made, candidate in enumerate(found, 1):
-        _seed(candidate.estimator, options.seed if seed is None else seed)
+        _seed(candidate.estimator, options.seed)
         _check(candidate, options, settings)
         _check_search(count, len(candidate.voters), options, settings)
         distinct.update(voter.key for voter in candidate.voters)
         final_fits = final_fits or len(candidate.voters)
-        fits = len(distinct) * options.cv + final_fits
+        fits = len(distinct) * count_folds(options, [candidate]) + final_fits
         settings.check("max_fits", fits, "fits" if made == count else "fits or more")
         yield candidate
 
@@ -217,32 +242,3 @@ def _check_search(candidates: int, voters: int, options: TrainOptions, settings:
             f"{candidates:,} candidates times {voters:,} voters is past the limit of {most:,}, "
             f"which is {_VOTERS_A_FIT} times {variable('max_fits')}.",
         )
-
-
-def _automatic(rows: int) -> list[Candidate]:
-    logistics = [Logistic(C=strength) for strength in (1.0, 0.1, 0.01, 10.0)]
-    # Leaves of several rows give smoother probabilities, and keep a large table's forest small.
-    leaf, share = max(3, min(rows, 100_000) // 4000), min(1.0, 100_000 / max(rows, 1))
-    forest = Forest(
-        n_estimators=300 if rows < 3000 else 100, min_samples_leaf=leaf, subsample=share
-    )
-    neighbours = [Knn(n_neighbors=min(25, math.isqrt(rows)))] if 30 <= rows <= 50_000 else []
-    singles: list[MemberOptions] = [*logistics, *neighbours, forest]
-    teams: list[list[MemberOptions]] = [[logistic, forest] for logistic in logistics]
-    teams += [[logistics[0], forest, knn] for knn in neighbours]
-    votes = [MajorityVote(members=team, vote="probability") for team in teams]
-    votes.append(MajorityVote(members=[logistics[0], forest], vote="probability", weights=[1, 3]))
-    estimators: list[Estimator] = [*singles, *votes]
-    return [
-        Candidate({"estimator": _brief(each)}, each.model_copy(deep=True)) for each in estimators
-    ]
-
-
-def _brief(estimator: Estimator) -> dict[str, Any]:
-    """The estimator as a request would give it."""
-    brief = {"type": estimator.type} | estimator.model_dump(exclude_unset=True, exclude={"name"})
-    if isinstance(estimator, MajorityVote):
-        brief["members"] = [_brief(member) for member in estimator.members]
-    elif estimator.subsample == 1:
-        brief.pop("subsample", None)
-    return brief

@@ -7,7 +7,7 @@ import numpy as np
 from jurybox.checked import Floats, Ints
 from jurybox.description import Description
 from jurybox.errors import Notice, listed, notice, quoted
-from jurybox.features.transforms import without_gaps
+from jurybox.features.preparing import without_gaps
 from jurybox.training.dataset import Dataset
 
 

@@ -168,7 +168,7 @@ def _carry_out(version: str, dataset: Dataset, task: bytes) -> list[Outcome]:
     """On a worker."""
     if version != __version__:
         raise _unavailable(f"a worker has jurybox {__version__}, and this server {version}")
-    return carry_out(dataset, pickle.loads(task), between_fits=_stop_if_unwanted)
+    return carry_out(dataset, pickle.loads(task), now_and_then=_stop_if_unwanted)
 
 
 def _stop_if_unwanted() -> None:

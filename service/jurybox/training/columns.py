@@ -21,11 +21,13 @@ def blocks(height: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, height, step)]
 
 
-def matrix_of(schema: Schema, table: FrameTable) -> Floats:
-    """The table as `Schema.encode` reads it."""
+def matrix_of(schema: Schema, table: FrameTable, texts: dict[float, str]) -> Floats:
+    """The table as `Schema.encode` reads it. Its texts are added to `texts`."""
     matrix = np.empty((table.height, len(schema.features)))
     for rows in blocks(table.height, table.width):
-        matrix[rows] = schema.encode(table.rows(rows)).matrix
+        encoded = schema.encode(table.rows(rows))
+        matrix[rows] = encoded.matrix
+        texts |= encoded.texts
     return matrix
 
 
@@ -50,9 +52,10 @@ class Columns:
         return self.schema.columns[position]
 
     def kind(self, position: int) -> str:
-        """A column that is not a feature is taken as it was read."""
+        """A column that is not a feature is taken as it was read. Equal texts are one level."""
         if position in self.features:
-            return self.schema.features[self.features[position]].kind
+            kind = self.schema.features[self.features[position]].kind
+            return "category" if kind == "text" else kind
         return "category" if self.table.column(position).dtype == pl.String else "number"
 
     def values(self, position: int, rows: Ints | slice = slice(None)) -> Floats:
@@ -83,7 +86,7 @@ class Columns:
         feature = examine(table, position, None).feature
         if feature.is_category:
             return None
-        return matrix_of(Schema(columns=self.schema.columns, features=[feature]), table)[:, 0]
+        return matrix_of(Schema(columns=self.schema.columns, features=[feature]), table, {})[:, 0]
 
 
 def _tidied(text: pl.Series) -> pl.Series:

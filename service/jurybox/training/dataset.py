@@ -1,5 +1,6 @@
 """A request's rows as a matrix with labels, weights and groups."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -8,11 +9,13 @@ import numpy as np
 from jurybox.checked import Floats, Ints
 from jurybox.errors import Notice, notice, quoted
 from jurybox.features.kinds import learn
+from jurybox.features.layout import Layout
 from jurybox.features.levels import (
     Label,
 )
 from jurybox.features.schema import Feature, Schema
-from jurybox.features.transforms import Layout, Transform, transformed
+from jurybox.features.text import Texts
+from jurybox.features.transforms import Transform, transformed
 from jurybox.learners.rows import Rows
 from jurybox.metrics.scorecard import Truth
 from jurybox.options import TrainOptions
@@ -44,7 +47,7 @@ class Dataset:
     def rows(self, transforms: list[Transform], chosen: Ints, threads: int) -> Rows:
         """These rows for a learner, over the whole matrix as the transforms make it."""
         key, latest = [each.model_dump() for each in transforms], self._latest
-        layout = Layout.after(transforms, len(self.schema.features))
+        layout = Layout.of(range(len(self.schema.features))).after(transforms)
         if latest is None or latest[0] != key:
             latest = self._latest = None
             latest = self._latest = key, self._transformed(transforms, len(layout.sources))
@@ -61,6 +64,10 @@ class Dataset:
             positive=self.positive,
             groups=self.groups,
         )
+
+    def groups_of(self, rows: Ints) -> Ints:
+        """Where the rows are independent, each is a group of its own."""
+        return rows if self.groups is None else self.groups[rows]
 
     @property
     def with_gaps(self) -> list[str]:
@@ -99,7 +106,9 @@ class Prepared:
     dataset: Dataset
     structure: Structure
     test: tuple[Floats, Truth] | None  # the held-out rows
+    texts: Texts  # of those rows too
     notices: list[Notice]
+    started: float  # by `time.time`
 
 
 def prepare(
@@ -109,11 +118,12 @@ def prepare(
     settings: Settings,
 ) -> Prepared:
     """Choose the features, and make the matrix. `read` gives the rows in pieces, from the start."""
+    started, texts = time.time(), dict[float, str]()
     table, roles, classes, labels, weights = gather(read, options, like, settings)
     notices = table.notices
     kinds, named = choose_features(table, roles, options, like)
     schema = _schema(table, roles, kinds)
-    matrix, places = matrix_of(schema, table), {at: index for index, at in enumerate(kinds)}
+    matrix, places = matrix_of(schema, table, texts), {at: index for index, at in enumerate(kinds)}
     others = [at for at in roles.descriptive if at not in kinds]
     columns = Columns(table, schema, matrix, labels, places, others)
     structure = structure_of(columns, roles, options, named)
@@ -130,8 +140,8 @@ def prepare(
         fitted = table.rows(train)
         schema = _schema(fitted, roles, kinds)
         truth = structure.take(test).truth(labels[test], weights[test])
-        held = matrix_of(schema, table.rows(test)), truth
-        matrix, structure = matrix_of(schema, fitted), structure.take(train)
+        held = matrix_of(schema, table.rows(test), texts), truth
+        matrix, structure = matrix_of(schema, fitted, texts), structure.take(train)
         labels, weights = labels[train], weights[train]
 
     features = [
@@ -141,10 +151,10 @@ def prepare(
         for index, each in enumerate(schema.features)
     ]
     notices += _pooled_levels(features)
-    time = kept.index(structure.time) if structure.time in kept else None
+    timed = kept.index(structure.time) if structure.time in kept else None
     schema = _with_features(schema, features)
-    dataset = Dataset(schema, classes, matrix, labels, weights, structure.groups, time)
-    return Prepared(dataset, structure, held, notices)
+    dataset = Dataset(schema, classes, matrix, labels, weights, structure.groups, timed)
+    return Prepared(dataset, structure, held, texts, notices, started)
 
 
 def _schema(table: FrameTable, roles: Roles, kinds: dict[int, Feature]) -> Schema:
@@ -161,7 +171,12 @@ def _without_identifiers(
     columns: Columns, roles: Roles, options: TrainOptions, structure: Structure
 ) -> list[int]:
     """The positions of the features, less those that only name the groups."""
-    unwanted = [at for at in structure.identifiers if not roles.is_wanted(at, options)]
+    texts = [
+        at for at, index in columns.features.items() if index in columns.schema.of_kind["text"]
+    ]
+    unwanted = [
+        at for at in structure.identifiers if not roles.is_wanted(at, options) and at not in texts
+    ]
     kept = [at for at in columns.features if at not in unwanted] or list(columns.features)
     for name in (columns.name(at) for at in unwanted if at in columns.features and at not in kept):
         message = (

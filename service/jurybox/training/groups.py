@@ -57,7 +57,8 @@ def union(groupings: list[Ints]) -> Ints:
 
 def find_groups(columns: Columns) -> Grouping:
     """Copies; then columns of identifiers; and failing those, traits that tell people apart."""
-    sample = Sample.of(columns.matrix, columns.labels, columns.schema.is_category)
+    is_category = np.array([columns.kind(at) == "category" for at in columns.features])
+    sample = Sample.of(columns.matrix, columns.labels, is_category)
     found = Grouping()
     if (copies := find_copies(columns.matrix, columns.labels, sample)) is not None:
         found.groups = found.copies = union([copies])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from jurybox.errors import Problem, notice, quoted
-from jurybox.features.kinds import examine, is_identifier, may_identify
+from jurybox.features.kinds import FREE_TEXT, Finding, examine, is_identifier, may_identify
 from jurybox.features.levels import Names
 from jurybox.features.schema import Feature, Schema
 from jurybox.options import TrainOptions
@@ -57,13 +57,20 @@ class Roles:
         earlier = {columns.find(each.name): each for each in like.features} if like else {}
         declared = {at: feature for at, feature in earlier.items() if at is not None}
         declared |= {at: Feature(name=names[at], kind="category", exact=True) for at in categorical}
+        if both := categorical & set(texts := each("text")):
+            raise Problem(
+                "invalid_option", f"Column {quoted(names[min(both)])} is in text and categorical."
+            )
+        if target in texts:
+            raise Problem("invalid_option", f"The target {quoted(options.target)} is in text.")
+        declared |= {at: Feature(name=names[at], kind="text") for at in texts}
         return cls(names, target, weight, groups, time, categorical, candidates, declared)
 
     @property
     def as_text(self) -> set[int]:
         """The columns whose spelling matters, even where they look like numbers."""
-        categories = {at for at, feature in self.declared.items() if feature.kind == "category"}
-        return categories | {at for at in (self.target, *self.groups) if at is not None}
+        written = {at for at, each in self.declared.items() if each.kind in ("category", "text")}
+        return written | {at for at in (self.target, *self.groups) if at is not None}
 
     @property
     def needed(self) -> list[int]:
@@ -87,19 +94,27 @@ def choose_features(
     """The features by position, and the position of the identifier that repeats most."""
     features, naming, reasons = {}, [], []
     left_out_before = set(like.columns) - {each.name for each in like.features} if like else set()
+    findings = {
+        position: examine(table, position, roles.declared.get(position))
+        for position in roles.candidates
+        if roles.is_wanted(position, options) or roles.names[position] not in left_out_before
+    }
+    texts = [at for at, each in findings.items() if each.left_out == FREE_TEXT]
+    texts = [at for at in texts if at not in roles.declared]
+    usable = [at for at in findings if _is_used(findings[at], at, roles, options)]
+    if options.estimator.type == "auto" or set(usable) <= set(texts):
+        findings |= {at: Finding(Feature(name=roles.names[at], kind="text")) for at in texts}
     for position in roles.candidates:
         name, reason = roles.names[position], "the version in like left it out"
-        is_wanted = roles.is_wanted(position, options)
-        if is_wanted or name not in left_out_before:
-            finding = examine(table, position, roles.declared.get(position))
-            is_gone = finding.left_out == "it is empty" and options.features is None
-            if finding.left_out is None or (is_wanted and not is_gone):
+        if finding := findings.get(position):
+            if _is_used(finding, position, roles, options):
                 features[position] = finding.feature
                 continue
-            reason = finding.left_out
+            reason = str(finding.left_out)
             naming += [position] * finding.names_things
         reasons.append(f"Column {quoted(name)} was left out: {reason}.")
-        table.notices.append(notice("column_ignored", reasons[-1], name))
+        advice = " To use it, name it in text." if reason == FREE_TEXT else ""
+        table.notices.append(notice("column_ignored", reasons[-1] + advice, name))
     if not features:
         raise Problem(
             "no_features",
@@ -117,3 +132,8 @@ def choose_features(
     return features, max(
         (at for at in naming if repeats[at]), key=repeats.__getitem__, default=None
     )
+
+
+def _is_used(finding: Finding, position: int, roles: Roles, options: TrainOptions) -> bool:
+    is_gone = finding.left_out == "it is empty" and options.features is None
+    return finding.left_out is None or (roles.is_wanted(position, options) and not is_gone)

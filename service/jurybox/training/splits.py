@@ -84,7 +84,7 @@ def _test_rows(labels: Ints, groups: Ints | None, count: int, seed: int | None) 
         distinct = np.count_nonzero(np.bincount(groups))
         is_too_small = min(distinct, np.bincount(labels).max()) < count
         if is_too_small or distinct > _MOST_GROUPS or len(groups) > _MOST_GROUPED_ROWS:
-            places = _to_and_fro(labels, groups, count, seed)
+            places = deal(labels, groups, count, seed)
             return [np.flatnonzero(places == fold) for fold in range(count)]
     splitter = kind(count, shuffle=seed is not None, random_state=seed)
     with warnings.catch_warnings(action="ignore"):
@@ -92,7 +92,7 @@ def _test_rows(labels: Ints, groups: Ints | None, count: int, seed: int | None) 
         return [test for _, test in splitter.split(narrow, narrow, groups)]
 
 
-def _to_and_fro(labels: Ints, groups: Ints, count: int, seed: int | None) -> Ints:
+def deal(labels: Ints, groups: Ints, count: int, seed: int | None) -> Ints:
     """Each row's fold. By class and size, groups go to folds 1, 2, … k, k, … 2, 1 in turn."""
     sizes = np.bincount(groups)
     order = np.flatnonzero(sizes)
@@ -102,6 +102,13 @@ def _to_and_fro(labels: Ints, groups: Ints, count: int, seed: int | None) -> Int
     turns, places = np.arange(len(order)) % (2 * count), np.zeros(len(sizes), np.int64)
     places[order[keys.argsort(kind="stable")]] = np.minimum(turns, 2 * count - 1 - turns)
     return places[groups]
+
+
+def set_aside(labels: Ints, groups: Ints | None) -> Split:
+    """An eighth of the rows, for a fit to watch where there is no fold to do so."""
+    groups = np.arange(len(labels)) if groups is None else groups
+    aside = np.flatnonzero(deal(labels, groups, 8, seed=0) == 7)
+    return _with_every_class(Split.leaving_out(aside, len(labels)), labels, groups)
 
 
 def _rarest_classes(labels: Ints, groups: Ints) -> Ints:

@@ -1,6 +1,6 @@
 """From prepared rows to a stored version: fit, evaluate and describe."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import sklearn
@@ -10,27 +10,27 @@ from jurybox.description import Description, Evaluation, Results, Search, descri
 from jurybox.errors import Notice, Problem, notice, quoted
 from jurybox.features.fingerprints import Seen, fingerprints
 from jurybox.features.levels import class_named
-from jurybox.learners.rows import Fitted
+from jurybox.members import Logistic
 from jurybox.metrics.assessment import Fold, assess, assess_folds
 from jurybox.metrics.scorecard import Truth
 from jurybox.model import Member, Model
-from jurybox.options import Auto, MajorityVote, TrainOptions
+from jurybox.options import Auto, TrainOptions
 from jurybox.readers.cells import folded
 from jurybox.registry.format import Record, Sample, Stored
 from jurybox.settings import Settings
-from jurybox.training.candidates import Candidate, candidates_for
+from jurybox.training.automatic import Shape
+from jurybox.training.candidates import Candidate, candidates_for, count_folds
 from jurybox.training.cautions import changes, leaks, missed_classes
 from jurybox.training.dataset import Dataset, Prepared
-from jurybox.training.fitting import Report, Runner, Selection
+from jurybox.training.fitting import Report, Runner
+from jurybox.training.selection import Selection
 from jurybox.training.splits import Split, make_folds
+from jurybox.training.summary import SEARCH_NOTE, search_of_auto, what_was_cut, with_defaults
+from jurybox.training.tuning import Tuning
 
 _YES_NO = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
 _RARE_SHARE = 0.4
 _SAMPLE_ROWS = 300
-_SEARCH_NOTE = (
-    "The best candidate's own score was also used to choose it, so part of it is luck. "
-    "The model's scores have that luck taken out."
-)
 
 
 def train(
@@ -46,17 +46,27 @@ def train(
     dataset.positive = _positive(dataset, options, served)
     selection = _selection(prepared, options, settings, runner, report, notices)
     winner, search, without_luck = _choose(selection, options, notices)
-    fits, threshold = selection.fit(winner), selection.served_threshold(winner)
+    fits, tuning = selection.fit(winner.voters), selection.tuning(winner)
+    combination, threshold = tuning.combination(), tuning.threshold_for()
     side: Literal[0, 1] = 1 if dataset.positive else 0
     model = Model(
         inputs=dataset.schema,
+        evidence=selection.evidence,
         classes=dataset.classes,
         members=[
             Member(
-                name=voter.name, weight=voter.weight, transforms=fit.transforms, scorer=fit.scorer
+                name=voter.name,
+                weight=weight,
+                transforms=fit.transforms,
+                scorer=fit.scorer,
+                calibration=calibration,
             )
-            for voter, fit in zip(winner.voters, fits, strict=True)
+            for voter, fit, weight, calibration in zip(
+                winner.voters, fits, combination.weights, combination.of_members, strict=True
+            )
         ],
+        floors=combination.floors,
+        calibration=combination.of_vote,
         rule=winner.rule,
         positive=side,
         explained=side,
@@ -68,14 +78,16 @@ def train(
         used = dataset.complete(used)
     counts = np.bincount(dataset.labels[used]).tolist()
     results = Results() if winner.rule else fits[0].results.copy()
-    if evaluation := _evaluation(model, prepared, selection, winner, without_luck):
+    if evaluation := _evaluation(model, prepared, selection, tuning, without_luck):
         results["evaluation"] = evaluation
+    if isinstance(options.estimator, Auto) and selection.folds and evaluation:
+        search = search_of_auto(winner, model, evaluation, _scoring(options, dataset))
     if search is not None:
         results["search"] = search
     record = Record(
         rows=sum(counts),
         class_counts=counts,
-        estimator=_with_defaults(winner, fits),
+        estimator=with_defaults(winner, fits, model),
         results=dict(results),
     )
     description = describe(model, record)
@@ -105,7 +117,7 @@ def _evaluation(
     model: Model,
     prepared: Prepared,
     selection: Selection,
-    winner: Candidate,
+    tuning: Tuning,
     without_luck: list[Truth] | None,
 ) -> Evaluation | None:
     if not selection.folds and prepared.test is None:
@@ -116,13 +128,12 @@ def _evaluation(
         trained = [
             np.bincount(truth.labels[train], truth.weights[train]) for train, _ in selection.folds
         ]
-        scores = selection.out_of_fold(winner)
-        folds = list(map(Fold, selection.truths, scores, trained, strict=True))
+        folds = list(map(Fold, selection.truths, tuning.out_of_fold, trained, strict=True))
         evaluation = assess_folds(model, folds, without_luck, structure.times is not None)
     if prepared.test is not None:
         matrix, held = prepared.test
         trained_on = np.bincount(truth.labels, truth.weights)
-        evaluation["test"] = assess(model, held, model.score(matrix), trained_on)
+        evaluation["test"] = assess(model, held, model.score(matrix, prepared.texts), trained_on)
     evaluation["split"] = structure.summary
     if structure.group_names:
         evaluation["group"] = structure.group_names[0]
@@ -138,20 +149,25 @@ def _selection(
     notices: list[Notice],
 ) -> Selection:
     dataset, structure = prepared.dataset, prepared.structure
-    candidates = candidates_for(options, settings, len(dataset.labels))
+    shape = Shape(len(dataset.labels), len(dataset.schema.features), len(dataset.classes))
+    candidates = candidates_for(options, settings, shape)
     folds, reason = list[Split](), ""
-    if options.cv:
+    if count := count_folds(options, candidates):
+        wanted = options.model_copy(update={"cv": count})
         folds, reason = make_folds(
-            dataset.labels, dataset.classes, structure.kept_whole, structure.times, options
+            dataset.labels, dataset.classes, structure.kept_whole, structure.times, wanted
         )
-    if len(folds) == 1 and isinstance(options.threshold, str):
+    is_tuned = isinstance(options.threshold, str) or any(each.is_tuned for each in candidates)
+    if len(folds) == 1 and is_tuned:
         folds = []
     if reason and folds:
         there = "is one fold" if len(folds) == 1 else f"are {len(folds)} folds"
         notices.append(notice("folds_reduced", f"There {there}, and {reason}."))
     elif reason:
-        _skip_evaluation(reason, options, notices)
-        candidates = candidates[:1]
+        if isinstance(options.estimator, Auto):
+            fallback = options.model_copy(update={"estimator": Logistic()})
+            candidates = candidates_for(fallback, settings, shape)
+        _skip_evaluation(reason, options, candidates[0], notices)
     elif not folds and isinstance(options.threshold, str):
         raise Problem("invalid_option", "A threshold is tuned out of fold, so it needs cv.")
     if folds and structure.kept_whole is not None and options.group is None:
@@ -162,10 +178,25 @@ def _selection(
     settings.check("max_memory", needed, "bytes of memory for the folds' predictions")
     truth = structure.truth(dataset.labels, dataset.weights)
     truths = [truth.take(fold.test) for fold in folds]
-    return Selection(dataset, folds, truths, candidates, options.threshold, runner, report)
+    deadline = None if options.time_limit is None else prepared.started + options.time_limit
+    return Selection(
+        dataset,
+        prepared.texts,
+        folds,
+        truths,
+        candidates,
+        options.threshold,
+        runner,
+        report,
+        deadline,
+    )
 
 
-def _skip_evaluation(reason: str, options: TrainOptions, notices: list[Notice]) -> None:
+def _skip_evaluation(
+    reason: str, options: TrainOptions, candidate: Candidate, notices: list[Notice]
+) -> None:
+    if candidate.is_tuned:
+        raise Problem("too_few_rows", f"Learned weights and calibrate need folds, but {reason}.")
     if options.grid or isinstance(options.threshold, str):
         raise Problem("too_few_rows", f"A grid or a tuned threshold needs folds, but {reason}.")
     instead = " auto fell back on logistic." if isinstance(options.estimator, Auto) else ""
@@ -176,23 +207,22 @@ def _skip_evaluation(reason: str, options: TrainOptions, notices: list[Notice]) 
 def _choose(
     selection: Selection, options: TrainOptions, notices: list[Notice]
 ) -> tuple[Candidate, Search | None, list[Truth] | None]:
-    winner, search, without_luck = selection.candidates[0], None, None
-    if len(selection.candidates) == 1:
-        selection.fit(winner)  # first, so that the folds can start from its solution
+    planned, search, without_luck = selection.candidates, None, None
     try:
         selection.cross_validate()
     except Problem as problem:
-        if problem.code != "too_few_rows" or len(selection.candidates) > 1:
+        if problem.code != "too_few_rows" or len(planned) > 1:
             raise
-        _skip_evaluation(f"inside a fold {problem.detail.rstrip('.')}", options, notices)
-        selection.folds = []
+        selection.folds, reason = [], f"inside a fold {problem.detail.rstrip('.')}"
+        selection.fit(planned[0].voters)  # If all the rows are too few as well, that is the error.
+        _skip_evaluation(reason, options, planned[0], notices)
+    winner = selection.candidates[0]
+    notices += what_was_cut(planned, selection.candidates)
     if selection.folds and winner.params:
-        metric = options.scoring or (
-            "roc_auc" if len(selection.dataset.classes) == 2 else "log_loss"
-        )
+        metric = _scoring(options, selection.dataset)
         winner, table, without_luck = selection.compare(metric, options.seed)
-        search = Search(scoring=metric, best=winner.params, candidates=table, note=_SEARCH_NOTE)
-    for voter, fitted in zip(winner.voters, selection.fit(winner), strict=True):
+        search = Search(scoring=metric, best=winner.params, candidates=table, note=SEARCH_NOTE)
+    for voter, fitted in zip(winner.voters, selection.fit(winner.voters), strict=True):
         whose = f"Member {quoted(voter.name)}: " if winner.rule else ""
         notices += [each | {"message": whose + each["message"]} for each in fitted.notices]
     if selection.unconverged and all(each["code"] != "not_converged" for each in notices):
@@ -201,6 +231,10 @@ def _choose(
         )
         notices.append(notice("not_converged", message))
     return winner, search, without_luck
+
+
+def _scoring(options: TrainOptions, dataset: Dataset) -> str:
+    return options.scoring or ("roc_auc" if len(dataset.classes) == 2 else "log_loss")
 
 
 def _positive(dataset: Dataset, options: TrainOptions, served: Description | None) -> int:
@@ -221,18 +255,6 @@ def _positive(dataset: Dataset, options: TrainOptions, served: Description | Non
         if {no, yes} == set(names):
             return names.index(yes)
     return int((dataset.labels == 0).mean() >= _RARE_SHARE)
-
-
-def _with_defaults(winner: Candidate, fits: list[Fitted]) -> dict[str, Any]:
-    if not isinstance(vote := winner.estimator, MajorityVote):
-        return vote.model_dump(exclude={"name", "copies"}) | fits[0].filled
-    filled = {
-        voter.options.name: fit.filled for voter, fit in zip(winner.voters, fits, strict=True)
-    }
-    return vote.model_dump() | {
-        "members": [member.model_dump() | filled[member.name] for member in vote.members],
-        "weights": vote.weights or [1.0] * len(vote.members),
-    }
 
 
 def _sample(dataset: Dataset) -> Sample:

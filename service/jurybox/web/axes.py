@@ -4,9 +4,9 @@ import numpy as np
 
 from jurybox.checked import Floats, Ints
 from jurybox.description import Described
-from jurybox.errors import Problem
+from jurybox.errors import Problem, quoted
 from jurybox.features.levels import Names
-from jurybox.features.transforms import without_gaps
+from jurybox.features.preparing import without_gaps
 
 _MOST_COMPARED = 200  # features
 _GROUPS = 6
@@ -14,8 +14,11 @@ _GROUPS = 6
 
 def choose_axes(described: Described, x: str | None, y: str | None) -> tuple[str, str | None]:
     """Those given, and otherwise those that best tell the sample's classes apart."""
-    names = [feature.name for feature in described.model.inputs.features]
+    features = described.model.inputs.features
+    names = [feature.name for feature in features if feature.kind != "text"]
     known = Names(names)
+    if texts := {x, y} & {feature.name for feature in features if feature.kind == "text"}:
+        raise Problem("invalid_option", f"{quoted(texts.pop())} is text, which cannot be an axis.")
     x, y = (
         None if name is None else names[known.position(name, option)]
         for option, name in (("x", x), ("y", y))
@@ -36,7 +39,7 @@ def _ranked(described: Described) -> list[str]:
     schema, sample = described.model.inputs, described.sample
     assert sample is not None
     worth, smooth = {}, set()
-    for index in schema.by_kind[:_MOST_COMPARED]:
+    for index in [at for at in schema.by_kind if at not in schema.of_kind["text"]][:_MOST_COMPARED]:
         feature = schema.features[index]
         values = without_gaps(feature, sample.matrix[:, index])
         if not feature.is_category and len(np.unique(values)) > 2 * _GROUPS:

@@ -81,8 +81,9 @@ def why_not(described: Described, plot: str) -> str | None:
     logistic = ("coefficients" in description, "it is not a logistic model")
     sampled = (_has_rows(described), "it holds no training rows to take its ranges from")
     traced = (fit and len(fit["steps"]) > 1, "it has no record of a solver's steps")
+    texts = model.inputs.of_kind["text"]
     needs: dict[str, list[tuple[object, str]]] = {
-        "boundary": [sampled],
+        "boundary": [sampled, (len(texts) < len(model.inputs.features), "it has only text")],
         "roc": [(scored.get("roc"), unscored)],
         "confusion": [(scored.get("confusion"), unscored)],
         "calibration": [(scored.get("calibration") or has_sigmoid(described), unscored)],
@@ -95,6 +96,7 @@ def why_not(described: Described, plot: str) -> str | None:
             (fit and "theta" in fit, "it has too many parameters for each step's to be kept"),
             sampled,
             (len(model.inputs.features) > 1, "it has only one feature"),
+            (not texts, "it has text, which cannot be drawn"),
         ],
         "ensemble error": [
             (model.voters, "it is not a majority vote"),
@@ -111,7 +113,9 @@ def _has_rows(described: Described) -> bool:
 def has_sigmoid(described: Described) -> bool:
     """Whether the calibration plot has the panel of probability against log-odds."""
     model = described.model
-    return model.can_explain and len(model.classes) == 2 and _has_rows(described)
+    # The sample holds no texts, so it could not be scored.
+    has_rows = _has_rows(described) and not model.inputs.of_kind["text"]
+    return model.can_explain and len(model.classes) == 2 and has_rows
 
 
 def is_wide(described: Described, plot: str) -> bool:

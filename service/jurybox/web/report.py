@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from jurybox.description import Described, Evaluation, Interval, Number, Spread
 from jurybox.metrics.scorecard import LOWER_IS_BETTER
+from jurybox.model import Model
 from jurybox.operations import catalogue
 from jurybox.registry.registry import Registry, Version
 from jurybox.web.axes import choose_axes
@@ -65,12 +66,19 @@ def report_of(
         # Columns left out are routine, and must not bury the rest.
         "warnings": sorted(reply["warnings"], key=lambda each: each["code"] == "column_ignored"),
         "scores": _scores(reply.get("evaluation", {})),
+        "weights": _shares(described.model),
         "pictures": _pictures(found, described),
         "axes": None if why_not(described, "boundary") else choose_axes(described, None, None),
         "curl": _curl(reply["example"], origin, has_key),
         "origin": origin,
         "options": json.dumps(reply["estimator"], ensure_ascii=False, indent=2),
     }
+
+
+def _shares(model: Model) -> dict[str, float]:
+    """Each voter's share of the weight."""
+    total = sum(model.weights)
+    return {member.name: member.weight / total for member in model.members}
 
 
 def _scores(evaluation: Evaluation) -> dict[str, Score]:

@@ -48,10 +48,11 @@ def candidate(params: dict[str, Any]) -> str:
 
     def brief(estimator: dict[str, Any]) -> str:
         if "members" in estimator:
-            weights = ":".join(f"{weight:g}" for weight in estimator.get("weights") or ())
+            given = estimator.get("weights")
+            weights = ":".join(f"{each:g}" for each in given) if isinstance(given, list) else ""
             return f"vote {weights}".strip() + f" of {', '.join(map(brief, estimator['members']))}"
         strength = f" C={estimator['C']:g}" if "C" in estimator else ""
-        return f"{estimator.get('type')}{strength}"
+        return estimator.get("name") or f"{estimator.get('type')}{strength}"
 
     if isinstance(params.get("estimator"), dict):
         return brief(params["estimator"])

@@ -7,6 +7,8 @@ import numpy as np
 from jurybox.checked import Floats, Mask
 from jurybox.description import Fit, Results
 from jurybox.errors import Notice, Problem, listed, notice
+from jurybox.features.ramps import Ramps
+from jurybox.features.transforms import Transform
 from jurybox.learners.logistic.coefficients import coefficient_table, count_groups, standard_errors
 from jurybox.learners.logistic.descent import (
     MOST_PARAMETERS,
@@ -32,6 +34,7 @@ _TOL_AND_MAX_ITER = {
     "saga": (1e-7, 10_000),
 }
 _MOST_TRACED = 200  # parameters
+_MOST_RAMPS, _MOST_CURVED_CELLS = 1000, 200_000_000  # A larger table gets fewer pieces.
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,13 @@ class _Setup:
 
 def fit_logistic(options: Logistic, rows: Rows, final: bool, near: Fitted | None) -> Fitted:
     """`near` is a fit to similar rows or options to start from. Only a `final` fit is described."""
+    transforms: list[Transform] = []
+    if options.curves:
+        transforms = [_ramps(rows)]
+        rows = rows.after(transforms)
     setup = _set_up(options, rows, final)
+    if near and near.scorer.numbers != rows.layout.numbers:
+        near = None  # Other rows may give another number of ramps.
     start = _warm_start(setup.objective, near) if near else _start(setup)
     descent = _descend(setup, start, near.memo if near else None)
     path = _path_in_user_units(setup, start, descent)
@@ -63,12 +72,20 @@ def fit_logistic(options: Logistic, rows: Rows, final: bool, near: Fitted | None
         filled["C"] = options.C or 1.0
     if options.penalty == "elasticnet":
         filled["l1_ratio"] = options.l1_share
-    fitted = Fitted(scorer_of(path[-1], rows.layout.numbers), filled=filled, memo=descent.curvature)
+    scorer = scorer_of(path[-1], rows.layout.numbers)
+    fitted = Fitted(scorer, transforms, filled, memo=descent.curvature)
     if final:
         fitted.results, fitted.notices = _describe(setup, rows, descent, path)
     else:
         fitted.notices = _unfinished(descent, setup.max_iter)
     return fitted
+
+
+def _ramps(rows: Rows) -> Ramps:
+    numbers = max(1, rows.layout.numbers)
+    by_size = min(_MOST_RAMPS, _MOST_CURVED_CELLS // len(rows)) // numbers
+    pieces = max(1, min(8, len(rows.matrix) // 10, by_size))
+    return Ramps.between_quantiles(rows.sample(), rows.layout.numbers, pieces)
 
 
 def _set_up(options: Logistic, rows: Rows, final: bool) -> _Setup:

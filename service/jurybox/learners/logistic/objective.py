@@ -190,7 +190,7 @@ _ROWS = "f8[:, ::1], i8[::1], "  # the matrix, and which of its rows
 
 
 @compiled("f8(f8[:, ::1], i8[::1], f8[::1], f8[:, ::1])")
-def _to_residuals(logits: Floats, labels: Ints, weights: Floats, probabilities: Floats) -> float:
+def to_residuals(logits: Floats, labels: Ints, weights: Floats, probabilities: Floats) -> float:
     """Turn each logit z into w·(p − [y = k]), and return the loss."""
     loss, count = 0.0, logits.shape[1]
     for at in range(len(logits)):
@@ -253,7 +253,7 @@ def _loss_and_gradient(
                 for at in range(len(x)):
                     term = np.uint64(1 + matrix[np.uint64(rows[at]), np.uint64(column)])
                     z[at, k] += theta[k, term] if term else 0.0
-        loss += _to_residuals(z, labels[start:stop], weights[start:stop], probabilities[start:stop])
+        loss += to_residuals(z, labels[start:stop], weights[start:stop], probabilities[start:stop])
         product = (z.ravel() @ x).reshape(1, -1) if count == 1 else z.T @ x
         for k in range(count):
             for column in range(1 + numbers):

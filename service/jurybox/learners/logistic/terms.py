@@ -9,9 +9,11 @@ from scipy.linalg.lapack import dpotrf
 
 from jurybox.checked import Floats, Ints
 from jurybox.errors import Problem, listed, quoted, suggestion
+from jurybox.features.dates import iso_date
+from jurybox.features.layout import Layout
 from jurybox.features.levels import Names, Spellings
-from jurybox.features.schema import Schema
-from jurybox.features.transforms import Layout, term_labels
+from jurybox.features.preparing import term_labels
+from jurybox.features.schema import Feature, Schema
 from jurybox.learners.logistic.objective import CrossEntropy
 from jurybox.learners.rows import Rows
 from jurybox.members import Logistic
@@ -106,8 +108,15 @@ def _names_by_feature(schema: Schema, layout: Layout) -> list[dict[int, str]]:
         feature = schema.features[index]
         labels = term_labels(feature) if feature.is_category else ["(missing)"]
         names = [feature.name] if at < layout.numbers else [f"{feature.name}={x}" for x in labels]
+        if at in layout.ranges:
+            names = [_name_of_ramp(feature, *layout.ranges[at])]
         found[index] |= enumerate(names, start)
     return found
+
+
+def _name_of_ramp(feature: Feature, low: float, high: float) -> str:
+    ends = (iso_date(end) if feature.kind == "date" else f"{end:.10g}" for end in (low, high))
+    return "{} ({} to {})".format(feature.name, *ends)
 
 
 def _columns_in_use(rows: Rows) -> set[int]:

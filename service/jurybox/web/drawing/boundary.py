@@ -47,7 +47,7 @@ def boundary(described: Described, options: PlotOptions) -> Figure:
     bar.outline.set_visible(False)
     bar.minorticks_off()
     classes.set_title("The vote" if members else "Predicted class")
-    chances.set_title("The members' mean probability" if members else "Probability")
+    chances.set_title("The vote's probability" if members else "Probability")
     for axes in (classes, chances):
         plane.scatter(axes, 5)
 

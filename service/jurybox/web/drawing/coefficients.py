@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 from jurybox.description import Coefficient, Described
-from jurybox.features.transforms import without_gaps
+from jurybox.features.preparing import without_gaps
 from jurybox.web import wording
 from jurybox.web.drawing.canvas import (
     FULL,
@@ -100,5 +100,5 @@ def _steps(described: Described) -> dict[str, float]:
     return {
         feature.name: float(f"{without_gaps(feature, cells).std():.2g}")
         for feature, cells in zip(schema.features, sample.matrix.T, strict=True)
-        if not feature.is_category
+        if feature.kind in ("number", "date")
     }

@@ -16,8 +16,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from jurybox.checked import Floats, IntVector, Mask
 from jurybox.description import Described
 from jurybox.features.dates import iso_date
+from jurybox.features.preparing import term_indices, term_labels, without_gaps
 from jurybox.features.schema import Feature
-from jurybox.features.transforms import term_indices, term_labels, without_gaps
 from jurybox.model import Model
 from jurybox.scoring.scores import Scores, joined
 from jurybox.web.drawing.canvas import COLOURS, INK, class_name, colour, marker, short
@@ -145,6 +145,8 @@ class Plane:
 
     def _held(self, column: int, feature: Feature) -> str:
         value = float(self._typical[column])
+        if feature.kind == "text":
+            return "(empty)"
         if not feature.is_category:
             return iso_date(value) if feature.kind == "date" else figure(value, 4)
         return term_labels(feature)[int(term_indices(feature, np.array(value)))]

@@ -1,0 +1,1 @@
+"""Learning what a text, or one value among many, says of the label."""
