@@ -33,6 +33,10 @@ class Average(Scorer):
             require(part.scorer.numbers == own.numbers, "a scorer does not fit its columns")
             part.scorer.check(own, classes)
 
+    @override
+    def meets_gaps(self, layout: Layout) -> bool:
+        return any(layout.after(part.transforms).has_gaps for part in self.parts)
+
     @property
     @override
     def nanoseconds(self) -> float:

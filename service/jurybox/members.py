@@ -48,6 +48,9 @@ class MemberOptions(Options):
     subsample: float = Field(
         1.0, gt=0, le=1, description="The random share of the rows that each copy is fitted on."
     )
+    best_columns: Count | None = Field(
+        None, description="Use only so many columns: those that say the most on their own."
+    )
     calibrate: bool = Field(False, description="Fit the probabilities to out-of-fold outcomes.")
     type: str
 
@@ -114,7 +117,13 @@ class Logistic(MemberOptions):
     @override
     def warm_option(self) -> str | None:
         # Only a fit that ends at one optimum wherever it starts can learn nothing from its start.
-        chosen = (self.initial_theta, self.max_iter, self.tol, self.learning_rate)
+        chosen = (
+            self.initial_theta,
+            self.max_iter,
+            self.tol,
+            self.learning_rate,
+            self.best_columns,
+        )
         is_plain = all(value is None for value in chosen) and self.penalty == "l2"
         if not is_plain or self.solver not in ("auto", "newton"):
             return None

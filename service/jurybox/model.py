@@ -94,7 +94,7 @@ class Model(Plain):
     @cached_property
     def takes_gaps(self) -> bool:
         """Whether every member can score a row with a missing value."""
-        return not any(self.layout(member).has_gaps for member in self.members)
+        return not any(each.scorer.meets_gaps(self.layout(each)) for each in self.members)
 
     @cached_property
     def can_explain(self) -> bool:

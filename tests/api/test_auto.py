@@ -70,6 +70,8 @@ def test_other_estimators_use_text_when_it_is_named_or_is_all_there_is(server):
     assert server.predict(alone, typed)["predictions"] == [1, 0, 1, 0, 1]
     both = server.try_train(TRAIN.write_csv(), target="y", text="review", categorical="review")
     assert "text and categorical" in problem(both)
+    lost = server.try_train(TRAIN.write_csv(), target="y", text="review", ignore="review")
+    assert "no feature" in problem(lost)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -10,7 +10,7 @@ from sklearn.neural_network import MLPClassifier
 
 from jurybox.learners.network.descent import find_gradient
 from jurybox.scoring.network import Perceptron, count_parameters
-from tests.support.local import fit, probabilities
+from tests.support.local import classification, fit, probabilities
 
 SHAPES = given(
     seed=st.integers(0, 1000),
@@ -21,7 +21,7 @@ SHAPES = given(
 
 
 class Case:
-    """A random network over some numbers and a category of three levels, and scikit-learn's copy."""
+    """A random network over some numbers and three levels, and scikit-learn's copy of it."""
 
     def __init__(self, seed, hidden, numbers, classes):
         generator = np.random.default_rng(seed)
@@ -65,6 +65,15 @@ def test_the_gradient_is_the_slope_of_the_loss(seed, hidden, numbers, classes):
         for each in (step, -step)
     )
     assert gradient @ step == pytest.approx((above - below) / 2, abs=1e-11)
+
+
+def test_a_batch_larger_than_the_table_is_the_table():
+    X, y = classification(0, 60)
+    whole, larger = (
+        fit(X, y=y, estimator={"type": "network", "batch_size": size, "max_iter": 5})
+        for size in (60, 4096)
+    )
+    assert (probabilities(whole, X) == probabilities(larger, X)).all()
 
 
 def test_it_learns_a_curved_boundary_in_any_units():

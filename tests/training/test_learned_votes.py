@@ -26,6 +26,7 @@ def reported(model, metric):
     [
         {"type": "boosting", "learning_rate": 0.5},
         {"type": "network", "learning_rate": 0.03, "hidden_layer_sizes": [8]},
+        {"type": "logistic", "best_columns": 1},
         {
             "type": "majority_vote",
             "members": [{"type": "knn", "n_neighbors": k} for k in (1, 2, 3, 5, 8, 13, 21, 34)],
@@ -34,7 +35,7 @@ def reported(model, metric):
             "calibrate": True,
         },
     ],
-    ids=["boosting", "network", "weights"],
+    ids=["boosting", "network", "columns", "weights"],
 )
 def test_noise_is_not_reported_as_signal(estimator):
     found = []
@@ -63,6 +64,64 @@ def test_auto_gets_its_reported_score_on_new_rows(make):
     model = fit(train.write_csv(), target="y", estimator="auto", cv=5)
     true = roc_auc_score(new["y"], probabilities(model, new.write_csv())[:, 1])
     assert reported(model, "roc_auc") == pytest.approx(true, abs=0.05)
+
+
+@pytest.mark.parametrize("estimator", ["logistic", "boosting", "network"])
+def test_a_fold_does_not_learn_how_many_rows_a_level_will_have(estimator):
+    """Each day an account leaves with the same chance, so only its number of rows tells."""
+    generator = np.random.default_rng(0)
+    lives, starts = generator.geometric(0.2, 900), generator.integers(300, size=900)
+    rows = [
+        {"account": f"a{at}", "day": int(start + day), "y": bool(day == life - 1)}
+        for at, (life, start) in enumerate(zip(lives, starts, strict=True))
+        for day in range(life)
+        if start + day < 300
+    ]
+    options = {"categorical": ["account"], "time": "day", "group": [], "estimator": estimator}
+    assert reported(fit(rows, target="y", cv=5, **options), "roc_auc") < 0.54
+
+
+def test_words_that_are_never_seen_again_leave_the_probabilities_right():
+    generator = np.random.default_rng(0)
+    y = generator.integers(2, size=3000)
+    moods = np.array(["bad", "good"])[y ^ (generator.random(3000) < 0.25)]
+    names = (generator.integers(10**9, size=generator.integers(2, 15)) for _ in y)
+    rows = [
+        [" ".join([mood, *map("{:x}".format, own)])] for mood, own in zip(moods, names, strict=True)
+    ]
+    model = fit(rows[:1000], y=y[:1000], cv=5)
+    true = log_loss(y[1000:], probabilities(model, rows[1000:]))
+    assert reported(model, "log_loss") == pytest.approx(true, abs=0.04)
+
+
+def test_text_is_learned_although_a_fold_has_one_group():
+    train = tables.reviews(np.random.default_rng(0))[0].with_columns(shop=np.arange(600) % 2)
+    model = fit(train.write_csv(), target="y", text="review", group="shop", cv=2)
+    assert reported(model, "roc_auc") > 0.78  # The price alone gives under 0.7.
+
+
+def test_the_best_columns_are_found_by_value_spread_gaps_or_level():
+    generator = np.random.default_rng(0)
+    X, y = generator.normal(size=(600, 300)), generator.integers(2, size=600)
+    X[:, 7], X[:, 80] = X[:, 7] + y, X[:, 80] * (1 + 2 * y)
+    X[generator.random(600) < 0.1 + 0.4 * y, 150] = np.nan
+    levels = {
+        "noise": generator.integers(30, size=600),
+        "town": generator.integers(3, size=600) + y,
+    }
+    table = pl.DataFrame(X, nan_to_null=True).with_columns(
+        **{name: "v" + pl.Series(own).cast(str) for name, own in levels.items()}, y=y
+    )
+    model = fit(
+        table.write_csv(), target="y", estimator={"type": "boosting", "best_columns": 4}, cv=3
+    )
+    (member,) = model.model.members
+    assert member.transforms[0].columns.tolist() == [7, 80, 150, 301]
+    # With six, the folds differ in the noise that they keep, and each must still fill its gaps.
+    model = fit(
+        table.write_csv(), target="y", estimator={"type": "boosting", "best_columns": 6}, cv=3
+    )
+    assert roc_auc_score(y, probabilities(model, table.write_csv())[:, 1]) > 0.9
 
 
 def test_whole_numbers_are_taken_as_codes_only_where_they_are():

@@ -88,4 +88,9 @@ def _terms_of(feature: Feature, cells: Floats, first: int) -> Ints:
         terms[:common][counts[:common] < RARE_ROWS] = terms[common]
     terms[counts == 0] = NO_TERM
     gap = terms[-1] if feature.has_missing else NO_TERM
-    return np.append(gap, terms[: common + bool(feature.rare_levels)])
+    # A rare level that these rows lack must score as a common one does that they lack. Otherwise
+    # a fold would learn how many rows a level is going to have.
+    levels = cells[cells >= 0].astype(np.int64)
+    has_rare = np.bincount(levels, minlength=common + len(feature.rare_levels))[common:] > 0
+    rare = np.where(has_rare, first + common, NO_TERM)
+    return np.concatenate([[gap], terms[:common], rare[:1] if has_rare.all() else rare])

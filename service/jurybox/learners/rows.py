@@ -20,7 +20,6 @@ from jurybox.features.transforms import Transform, transformed
 from jurybox.members import ClassWeight
 from jurybox.scoring.scores import Scorer
 
-
 _SAMPLE_CELLS = 1_000_000
 
 

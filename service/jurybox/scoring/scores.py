@@ -64,6 +64,10 @@ class Scorer(Plain):
     def score(self, matrix: Floats) -> Scores:
         """Each row's probabilities and class."""
 
+    def meets_gaps(self, layout: Layout) -> bool:
+        """Whether a gap in the table would reach it unfilled."""
+        return layout.has_gaps
+
     def explain(self, matrix: Floats, reference: Floats) -> Contributions:
         """What sets each row apart from the `reference` row, if the scorer `can_explain`."""
         raise NotImplementedError

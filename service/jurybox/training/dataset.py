@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from jurybox.features.levels import (
 )
 from jurybox.features.schema import Feature, Schema
 from jurybox.features.text import Texts
-from jurybox.features.transforms import Transform, transformed
+from jurybox.features.transforms import Take, Transform, transformed
 from jurybox.learners.rows import Rows
 from jurybox.metrics.scorecard import Truth
 from jurybox.options import TrainOptions
@@ -64,6 +64,16 @@ class Dataset:
             positive=self.positive,
             groups=self.groups,
         )
+
+    def with_columns(
+        self, matrix: Floats, columns: list[int], features: list[Feature]
+    ) -> tuple[Dataset, Take]:
+        """Just these columns of a matrix that starts as this one does, and what takes them."""
+        take = Take(columns=np.array(columns))
+        # The names are only for the table of coefficients, so they need not be a table's.
+        schema = Schema.model_construct(columns=[], features=features)
+        timed = columns.index(self.time) if self.time in columns else None
+        return replace(self, schema=schema, matrix=take.apply(matrix), time=timed), take
 
     def groups_of(self, rows: Ints) -> Ints:
         """Where the rows are independent, each is a group of its own."""

@@ -5,7 +5,6 @@ look better to a member than any new row's can be.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,9 @@ import numpy as np
 from jurybox.checked import Floats, Ints
 from jurybox.features.evidence import Evidence
 from jurybox.features.kinds import FEW_LEVELS
-from jurybox.features.schema import Feature, Schema
+from jurybox.features.schema import Feature
 from jurybox.features.text import Texts
-from jurybox.features.transforms import Take, Transform
+from jurybox.features.transforms import Transform
 from jurybox.learners.evidence.levels import LevelSource, are_codes
 from jurybox.learners.evidence.source import Source
 from jurybox.learners.evidence.text import TextSource
@@ -59,7 +58,10 @@ def learn_evidence(
     if not sources:
         return [], None
     parts = np.full(len(dataset.labels), -1)
-    parts[train] = deal(dataset.labels[train], dataset.groups_of(train), _PARTS, seed=0)
+    groups = dataset.groups_of(train)
+    # With too few groups, a part would leave too little to learn from.
+    groups = groups if np.count_nonzero(np.bincount(groups)) >= _PARTS else train
+    parts[train] = deal(dataset.labels[train], groups, _PARTS, seed=0)
     evidence, blocks = [source.fit(train) for source in sources], []
     for source, whole in zip(sources, evidence, strict=True):
         blocks.append(values := np.empty((len(parts), whole.weights.shape[1])))
@@ -85,12 +87,8 @@ def with_scores(
             features.append(feature)
         columns += own
         features += (Feature(name=name, kind="number") for name in _names(feature, own, dataset))
-    take = Take(columns=np.array(columns))
-    # The names are only for the table of coefficients, so they need not be a table's.
-    schema = Schema.model_construct(columns=[], features=features)
-    matrix = take.apply(np.hstack([dataset.matrix, scored.values]))
-    time = columns.index(dataset.time) if dataset.time in columns else None
-    return replace(dataset, schema=schema, matrix=matrix, time=time), [take]
+    seen, take = dataset.with_columns(np.hstack([dataset.matrix, scored.values]), columns, features)
+    return seen, [take]
 
 
 def _names(feature: Feature, columns: list[int], dataset: Dataset) -> list[str]:

@@ -21,6 +21,7 @@ from jurybox.scoring.scores import Scorer, Scores, joined
 from jurybox.training.candidates import Voter
 from jurybox.training.dataset import Dataset
 from jurybox.training.evidence import Scored, with_scores
+from jurybox.training.screening import best_columns
 from jurybox.training.splits import Split, deal, set_aside
 
 _MOST_WATCHED = 25_000  # rows of each half
@@ -35,6 +36,7 @@ class Task:
     split: Split
     near: Fitted | None = None
     scored: Scored | None = None
+    is_averaged: bool = False  # whether its fits would be served with those of the other folds
     keeps: bool = False  # whether the fit is wanted although the split has test rows
     deadline: float | None = None  # by `time.time`, after which it gives up
 
@@ -82,13 +84,13 @@ def _fits(
     dataset: Dataset, task: Task, threads: int, check: Callable[[], None]
 ) -> Iterator[Outcome]:
     (train, test), near, options = task.split, task.near, task.voters[0].options
-    dataset, take = with_scores(dataset, task.scored, options.takes_level_scores)
+    dataset, takes = _own_columns(dataset, task)
     train = _complete_rows(dataset, train) if options.gaps == "drop" else train
     dropped, watched = len(task.split.train) - len(train), test
     if options.stops_early and not len(test):
         train, watched = set_aside(dataset.labels, dataset.groups)
-    # Fits that may be averaged share their transforms, which use no label.
-    seen = np.arange(len(dataset.labels)) if options.stops_early else train
+    # Fits that are averaged share their transforms, which use no label.
+    seen = np.arange(len(dataset.labels)) if task.is_averaged else train
     transforms = one_hot_and_filled(dataset.schema, dataset.matrix, seen, options.gaps)
     rows = replace(dataset.rows(transforms, train, threads), seen=seen, check=check)
     # It changes no row that is fitted, so the folds can share their matrix without it.
@@ -110,7 +112,7 @@ def _fits(
         if len(test):
             scores = _scores(dataset, halves, steps, near.for_halves or [near.scorer])
         if task.keeps or not len(test):
-            whole = replace(near, transforms=[*take, *steps], for_halves=None)
+            whole = replace(near, transforms=[*takes, *steps], for_halves=None)
         if whole and dropped:
             message = (
                 f"{dropped:,} rows were left out of the fit, for an empty cell or NA in "
@@ -119,6 +121,17 @@ def _fits(
             )
             whole.notices = [notice("rows_ignored", message, count=dropped), *whole.notices]
         yield Outcome(converged, near.steps, scores, whole)
+
+
+def _own_columns(dataset: Dataset, task: Task) -> tuple[Dataset, list[Transform]]:
+    """The columns that the task's member sees, and the transforms that take them."""
+    options = task.voters[0].options
+    dataset, takes = with_scores(dataset, task.scored, options.takes_level_scores)
+    if options.best_columns and options.best_columns < len(features := dataset.schema.features):
+        best = best_columns(dataset, task.split.train, options.best_columns)
+        dataset, take = dataset.with_columns(dataset.matrix, best, [features[at] for at in best])
+        takes = [*takes, take]
+    return dataset, takes
 
 
 def _watched(

@@ -57,13 +57,12 @@ class Roles:
         earlier = {columns.find(each.name): each for each in like.features} if like else {}
         declared = {at: feature for at, feature in earlier.items() if at is not None}
         declared |= {at: Feature(name=names[at], kind="category", exact=True) for at in categorical}
-        if both := categorical & set(texts := each("text")):
-            raise Problem(
-                "invalid_option", f"Column {quoted(names[min(both)])} is in text and categorical."
+        if unfit := [at for at in each("text") if at in categorical or at not in candidates]:
+            why = (
+                "in text and categorical" if unfit[0] in categorical else "in text, but no feature"
             )
-        if target in texts:
-            raise Problem("invalid_option", f"The target {quoted(options.target)} is in text.")
-        declared |= {at: Feature(name=names[at], kind="text") for at in texts}
+            raise Problem("invalid_option", f"Column {quoted(names[unfit[0]])} is {why}.")
+        declared |= {at: Feature(name=names[at], kind="text") for at in each("text")}
         return cls(names, target, weight, groups, time, categorical, candidates, declared)
 
     @property

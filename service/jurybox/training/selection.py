@@ -113,6 +113,7 @@ class Selection:
         """Fit each distinct voter once a fold. At the deadline, keep what is finished."""
         if not self.folds:
             return
+        self.report("cross-validating", self._done, self._planned)
         first, is_alone = self.candidates[0], len(self.candidates) == 1
         needed = first.voters
         if is_alone and first.learns_weights:  # Such a vote can do without its later members.
@@ -136,9 +137,10 @@ class Selection:
         for chain in found:
             first, deadline = chain[0], None if chain[0].key in needed else self.deadline
             task = Task(chain, self._every_row, self._fitted.get(first.key), deadline=deadline)
-            keeps = is_served and self._averages(first)
+            is_averaged = self._averages(first)
+            of_fold = replace(task, is_averaged=is_averaged, keeps=is_served and is_averaged)
             for fold, scored in zip(self.folds, self._of_folds, strict=True):
-                tasks.append(replace(task, split=fold, scored=scored, keeps=keeps))
+                tasks.append(replace(of_fold, split=fold, scored=scored))
             if is_served and not first.options.stops_early and not first.options.warm_option:
                 tasks.append(replace(task, scored=self._of_all_rows[1]))
         outcomes, late = dict[str, list[Outcome]](), set[str]()

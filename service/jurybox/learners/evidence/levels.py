@@ -21,12 +21,11 @@ class LevelSource(Source):
     """A level's score for class k is log(q_k / p_k), where p_k is the class's share of all rows.
 
     q_k = (the level's weight in class k + m · p_k) / (its weight + m), so that a level with few
-    rows says little. A last score is the logarithm of the level's number of rows.
+    rows says little.
     """
 
     def __post_init__(self) -> None:
-        found = np.unique(as_levels(self.cells), return_inverse=True, return_counts=True)
-        self._levels, self._places, self._counts = found
+        self._levels, self._places = np.unique(as_levels(self.cells), return_inverse=True)
 
     @override
     def fit(self, rows: Ints) -> Evidence:
@@ -34,7 +33,7 @@ class LevelSource(Source):
         sums = np.bincount(keys, self.weights[rows], size * self.classes).reshape(size, -1)
         shares = (sums.sum(axis=0) + 1e-9) / (sums.sum() + 1e-9)
         scores = np.log((sums / shares + _PRIOR_ROWS) / (sums.sum(axis=1)[:, None] + _PRIOR_ROWS))
-        weights = np.c_[np.diff(scores) if self.classes == 2 else scores, np.log(self._counts)]
+        weights = np.diff(scores) if self.classes == 2 else scores
         return LevelEvidence(column=self.column, levels=self._levels, weights=weights)
 
     @override

@@ -24,7 +24,10 @@ _CLASSES_IN_FULL = 8  # With more, each class is set against only a part of the 
 
 @dataclass
 class TextSource(Source):
-    """A term's rarity is 1 + log(texts / texts that have it), and 0 if none has."""
+    """A term's rarity is 1 + log(texts / texts that have it).
+
+    That stops rising at two texts, so that a new text's unknown terms weigh as a fold's own do.
+    """
 
     texts: Texts
 
@@ -39,7 +42,7 @@ class TextSource(Source):
         size = 2 ** (size.bit_length() - 1)
         parts = [TermCounts.of(part, size) for part in batches(texts[:count])]
         having = np.bincount(np.concatenate([part.terms for part in parts]), minlength=size)
-        rarities = np.where(having, 1 + np.log(count / np.maximum(having, 1)), 0)
+        rarities = 1 + np.log(max(count, 2) / np.maximum(having, 2))
         self._rarities: Singles = rarities.astype(np.float32)
         self._terms = sparse.vstack(list(map(self._weighted, parts)), format="csr")
 

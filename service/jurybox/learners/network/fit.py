@@ -26,7 +26,8 @@ def fit_network(options: Network, rows: Rows, final: bool, near: Fitted | None) 
     rows, transforms = rows.weighted(options.class_weight), _transforms(rows)
     layout, outputs = rows.layout.after(transforms), logits_for(len(rows.classes))
     sizes = np.array([layout.terms, *options.hidden_layer_sizes, outputs], np.int32)
-    batch = options.batch_size or int(np.clip(2 ** round(np.log2(len(rows)) / 2 - 0.5), 16, 256))
+    usual = int(np.clip(2 ** round(np.log2(len(rows)) / 2 - 0.5), 16, 256))  # about √(rows / 2)
+    batch = min(options.batch_size or usual, len(rows))
 
     def scorer_at(parameters: Singles) -> Perceptron:
         if not np.isfinite(parameters).all():
@@ -45,7 +46,7 @@ def fit_network(options: Network, rows: Rows, final: bool, near: Fitted | None) 
     else:
         *_, parameters = passes
         fitted = Fitted(scorer_at(parameters))
-    fitted.transforms, fitted.filled = transforms, {"batch_size": batch}
+    fitted.transforms, fitted.filled = transforms, {"batch_size": options.batch_size or usual}
     return fitted
 
 
