@@ -132,6 +132,9 @@ def test_whole_numbers_are_taken_as_codes_only_where_they_are():
     model = fit(X[:3000], y=y[:3000], estimator={"type": "network", "max_iter": 5}, group=[])
     assert [each.column for each in model.model.evidence] == [1]
     assert roc_auc_score(y[3000:], probabilities(model, X[3000:])[:, 1]) > 0.77
+    # Copies make any value look like a code.
+    X, y = generator.integers(300, size=(1000, 3)).repeat(3, axis=0), y[:1000].repeat(3)
+    assert fit(X, y=y, estimator={"type": "network", "max_iter": 1}).model.evidence == []
 
 
 @pytest.mark.parametrize(

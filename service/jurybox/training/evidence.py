@@ -22,6 +22,7 @@ from jurybox.training.dataset import Dataset
 from jurybox.training.splits import deal
 
 _PARTS = 4
+_SAMPLE_ROWS = 50_000
 _MOST_CLASSES = 10  # Past this a column of levels would become too many columns of scores.
 
 
@@ -36,18 +37,22 @@ def sources_of(dataset: Dataset, texts: Texts, with_levels: bool) -> list[Source
     """The texts; and if a member wants them, the categories of many levels, and the codes."""
     found, classes = list[Source](), len(dataset.classes)
     weights = dataset.weights / dataset.weights.mean()
+    # The rows of a group agree whatever their values are, so only one of them can tell of a code.
+    rows = np.arange(len(weights))
+    rows = rows if dataset.groups is None else np.unique(dataset.groups, return_index=True)[1]
+    rows = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
     for at, feature in enumerate(dataset.schema.features):
         column = at, dataset.matrix[:, at], dataset.labels, weights, classes
         if feature.kind == "text":
             found.append(TextSource(*column, texts))
-        elif with_levels and classes <= _MOST_CLASSES and _has_many_levels(feature, *column[1:3]):
+        elif with_levels and classes <= _MOST_CLASSES and _has_many_levels(dataset, at, rows):
             found.append(LevelSource(*column))
     return found
 
 
-def _has_many_levels(feature: Feature, cells: Floats, labels: Ints) -> bool:
-    if feature.kind == "number":
-        return are_codes(cells, labels)
+def _has_many_levels(dataset: Dataset, at: int, rows: Ints) -> bool:
+    if (feature := dataset.schema.features[at]).kind == "number":
+        return are_codes(dataset.matrix[rows, at], dataset.labels[rows])
     return len(feature.levels) + len(feature.rare_levels) > FEW_LEVELS
 
 

@@ -6,11 +6,10 @@ import numpy as np
 import sklearn
 
 from jurybox import __version__
-from jurybox.description import Description, Evaluation, Results, Search, describe
-from jurybox.errors import Notice, Problem, notice, quoted
+from jurybox.description import Description, Evaluation, Results, describe
+from jurybox.errors import Problem
 from jurybox.features.fingerprints import Seen, fingerprints
 from jurybox.features.levels import class_named
-from jurybox.members import Logistic
 from jurybox.metrics.assessment import Fold, assess, assess_folds
 from jurybox.metrics.scorecard import Truth
 from jurybox.model import Member, Model
@@ -18,14 +17,12 @@ from jurybox.options import Auto, TrainOptions
 from jurybox.readers.cells import folded
 from jurybox.registry.format import Record, Sample, Stored
 from jurybox.settings import Settings
-from jurybox.training.automatic import Shape
-from jurybox.training.candidates import Candidate, candidates_for, count_folds
 from jurybox.training.cautions import changes, leaks, missed_classes
+from jurybox.training.choosing import choose, plan, scoring_of
 from jurybox.training.dataset import Dataset, Prepared
 from jurybox.training.fitting import Report, Runner
 from jurybox.training.selection import Selection
-from jurybox.training.splits import Split, make_folds
-from jurybox.training.summary import SEARCH_NOTE, search_of_auto, what_was_cut, with_defaults
+from jurybox.training.summary import search_of_auto, with_defaults
 from jurybox.training.tuning import Tuning
 
 _YES_NO = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
@@ -44,8 +41,8 @@ def train(
     """Choose among the candidates, fit the winner, and say how good it is."""
     dataset, notices = prepared.dataset, [*prepared.notices, *leaks(prepared.dataset)]
     dataset.positive = _positive(dataset, options, served)
-    selection = _selection(prepared, options, settings, runner, report, notices)
-    winner, search, without_luck = _choose(selection, options, notices)
+    selection = plan(prepared, options, settings, runner, report, notices)
+    winner, search, without_luck = choose(selection, options, notices)
     fits, tuning = selection.fit(winner.voters), selection.tuning(winner)
     combination, threshold = tuning.combination(), tuning.threshold_for()
     side: Literal[0, 1] = 1 if dataset.positive else 0
@@ -81,7 +78,7 @@ def train(
     if evaluation := _evaluation(model, prepared, selection, tuning, without_luck):
         results["evaluation"] = evaluation
     if isinstance(options.estimator, Auto) and selection.folds and evaluation:
-        search = search_of_auto(winner, model, evaluation, _scoring(options, dataset))
+        search = search_of_auto(winner, model, evaluation, scoring_of(options, dataset))
     if search is not None:
         results["search"] = search
     record = Record(
@@ -138,103 +135,6 @@ def _evaluation(
     if structure.group_names:
         evaluation["group"] = structure.group_names[0]
     return evaluation
-
-
-def _selection(
-    prepared: Prepared,
-    options: TrainOptions,
-    settings: Settings,
-    runner: Runner,
-    report: Report,
-    notices: list[Notice],
-) -> Selection:
-    dataset, structure = prepared.dataset, prepared.structure
-    shape = Shape(len(dataset.labels), len(dataset.schema.features), len(dataset.classes))
-    candidates = candidates_for(options, settings, shape)
-    folds, reason = list[Split](), ""
-    if count := count_folds(options, candidates):
-        wanted = options.model_copy(update={"cv": count})
-        folds, reason = make_folds(
-            dataset.labels, dataset.classes, structure.kept_whole, structure.times, wanted
-        )
-    is_tuned = isinstance(options.threshold, str) or any(each.is_tuned for each in candidates)
-    if len(folds) == 1 and is_tuned:
-        folds = []
-    if reason and folds:
-        there = "is one fold" if len(folds) == 1 else f"are {len(folds)} folds"
-        notices.append(notice("folds_reduced", f"There {there}, and {reason}."))
-    elif reason:
-        if isinstance(options.estimator, Auto):
-            fallback = options.model_copy(update={"estimator": Logistic()})
-            candidates = candidates_for(fallback, settings, shape)
-        _skip_evaluation(reason, options, candidates[0], notices)
-    elif not folds and isinstance(options.threshold, str):
-        raise Problem("invalid_option", "A threshold is tuned out of fold, so it needs cv.")
-    if folds and structure.kept_whole is not None and options.group is None:
-        column = structure.group_names[0] if structure.group_names else None
-        notices.append(notice("grouped_folds", structure.why_grouped, column))
-    distinct = len({voter.key for candidate in candidates for voter in candidate.voters})
-    needed = 16 * len(dataset.labels) * (len(dataset.classes) + 1) * distinct * bool(folds)
-    settings.check("max_memory", needed, "bytes of memory for the folds' predictions")
-    truth = structure.truth(dataset.labels, dataset.weights)
-    truths = [truth.take(fold.test) for fold in folds]
-    deadline = None if options.time_limit is None else prepared.started + options.time_limit
-    return Selection(
-        dataset,
-        prepared.texts,
-        folds,
-        truths,
-        candidates,
-        options.threshold,
-        runner,
-        report,
-        deadline,
-    )
-
-
-def _skip_evaluation(
-    reason: str, options: TrainOptions, candidate: Candidate, notices: list[Notice]
-) -> None:
-    if candidate.is_tuned:
-        raise Problem("too_few_rows", f"Learned weights and calibrate need folds, but {reason}.")
-    if options.grid or isinstance(options.threshold, str):
-        raise Problem("too_few_rows", f"A grid or a tuned threshold needs folds, but {reason}.")
-    instead = " auto fell back on logistic." if isinstance(options.estimator, Auto) else ""
-    message = f"The model was not cross-validated, because {reason}.{instead}"
-    notices.append(notice("evaluation_skipped", message))
-
-
-def _choose(
-    selection: Selection, options: TrainOptions, notices: list[Notice]
-) -> tuple[Candidate, Search | None, list[Truth] | None]:
-    planned, search, without_luck = selection.candidates, None, None
-    try:
-        selection.cross_validate()
-    except Problem as problem:
-        if problem.code != "too_few_rows" or len(planned) > 1:
-            raise
-        selection.folds, reason = [], f"inside a fold {problem.detail.rstrip('.')}"
-        selection.fit(planned[0].voters)  # If all the rows are too few as well, that is the error.
-        _skip_evaluation(reason, options, planned[0], notices)
-    winner = selection.candidates[0]
-    notices += what_was_cut(planned, selection.candidates)
-    if selection.folds and winner.params:
-        metric = _scoring(options, selection.dataset)
-        winner, table, without_luck = selection.compare(metric, options.seed)
-        search = Search(scoring=metric, best=winner.params, candidates=table, note=SEARCH_NOTE)
-    for voter, fitted in zip(winner.voters, selection.fit(winner.voters), strict=True):
-        whose = f"Member {quoted(voter.name)}: " if winner.rule else ""
-        notices += [each | {"message": whose + each["message"]} for each in fitted.notices]
-    if selection.unconverged and all(each["code"] != "not_converged" for each in notices):
-        message = (
-            f"{selection.unconverged} of the fits to folds did not converge, and may score low."
-        )
-        notices.append(notice("not_converged", message))
-    return winner, search, without_luck
-
-
-def _scoring(options: TrainOptions, dataset: Dataset) -> str:
-    return options.scoring or ("roc_auc" if len(dataset.classes) == 2 else "log_loss")
 
 
 def _positive(dataset: Dataset, options: TrainOptions, served: Description | None) -> int:

@@ -12,7 +12,6 @@ from jurybox.features.preparing import RARE_ROWS
 from jurybox.learners.evidence.source import Source
 
 _PRIOR_ROWS = 10
-_SAMPLE_ROWS = 50_000
 _CERTAIN = 5  # standard deviations
 
 
@@ -47,10 +46,9 @@ def are_codes(cells: Floats, labels: Ints) -> bool:
     Rows with the same code have similar labels, and rows with the next code far less so. With r a
     row's class as 0s and 1s, less its mean, that compares the mean r_i · r_j of two kinds of pair.
     """
-    if (cells[:100] % 1 > 0).any():
+    if (np.floor(cells) < cells).any():
         return False
-    step = 1 + len(cells) // _SAMPLE_ROWS
-    _, values, counts = np.unique(cells[::step], return_inverse=True, return_counts=True)
+    _, values, counts = np.unique(cells, return_inverse=True, return_counts=True)
     if np.count_nonzero(counts >= RARE_ROWS) <= FEW_LEVELS:
         return False
     sizes = np.log(counts) - np.log(counts).mean()
@@ -59,7 +57,7 @@ def are_codes(cells: Floats, labels: Ints) -> bool:
     factors = 1 / (counts + _PRIOR_ROWS)  # so that no common value decides alone
     same = adjacent = variance = 0.0
     for label in range(labels.max() + 1):
-        is_own = labels[::step] == label
+        is_own = labels == label
         residuals = is_own - is_own.mean()
         sums, squares = (np.bincount(values, residuals**power) for power in (1, 2))
         same += float(factors**2 @ (sums**2 - squares))
