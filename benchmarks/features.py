@@ -162,7 +162,7 @@ def reading(server: Server, registry: Path) -> Iterator[list[str]]:
         (log / f"{number:08d}.json").write_text(json.dumps(entry | {"version": number}))
     yield fetched(server, "/models/many/versions")
     for path in ("report", "plots/coefficients.svg", "plots/training.svg", "plots/boundary.svg"):
-        yield fetched(server, f"/models/logistic/{path}")
+        yield fetched(server, f"/models/logistic/{path}?version=1")
     yield fetched(server, "/models/majority_vote/plots/boundary.svg")
 
 
