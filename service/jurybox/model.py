@@ -10,7 +10,7 @@ from pydantic import Field, FiniteFloat, StrictBool, StrictInt, StrictStr, model
 
 from jurybox.average import Average, count_shared
 from jurybox.checked import Floats, FloatVector, Plain, require, within
-from jurybox.features.evidence import Evidence, with_evidence
+from jurybox.features.evidence import Evidence, features_behind, with_evidence
 from jurybox.features.layout import Layout
 from jurybox.features.schema import Schema
 from jurybox.features.text import NO_TEXTS, Texts
@@ -78,8 +78,8 @@ class Model(Plain):
 
     def layout(self, member: Member) -> Layout:
         """What the member's scorer is given."""
-        scores = (each.column for each in self.evidence for _ in range(each.weights.shape[1]))
-        return Layout.of([*range(len(self.inputs.features)), *scores]).after(member.transforms)
+        sources = [*range(len(self.inputs.features)), *features_behind(self.evidence)]
+        return Layout.of(sources).after(member.transforms)
 
     @cached_property
     def voters(self) -> list[str]:

@@ -43,6 +43,12 @@ def test_the_best_of_its_search_is_a_request_for_the_same_model(server, auto, cv
     assert (chances(server, again, NEW) == chances(server, auto, NEW)).all()
 
 
+def test_auto_finds_a_curved_boundary(server):
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    curved = server.train(rows, y=(rows**2).sum(axis=1) > 1.4, estimator="auto", cv=3)
+    assert curved["evaluation"]["metrics"]["roc_auc"]["mean"] > 0.95
+
+
 def test_the_rest_of_the_service_takes_a_model_with_text(server, auto):
     name = auto["model"]
     assert server.post("/predict", json=auto["example"]).status_code == 200

@@ -77,6 +77,11 @@ def with_evidence(evidence: Sequence[Evidence], matrix: Floats, texts: Texts) ->
     return np.hstack([matrix, *(each.scores(matrix[:, each.column], texts) for each in evidence)])
 
 
+def features_behind(evidence: Sequence[Evidence]) -> list[int]:
+    """For each of those further columns, the feature that it comes from."""
+    return [each.column for each in evidence for _ in range(each.weights.shape[1])]
+
+
 def batches(texts: list[str]) -> list[list[str]]:
     """The texts in parts of a handy size."""
     parts, length = [list[str]()], 0

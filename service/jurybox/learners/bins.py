@@ -9,8 +9,10 @@ from jurybox.checked import Floats, Ints
 from jurybox.compiled import compiled
 from jurybox.features.preparing import BEYOND
 from jurybox.learners.rows import Rows
+from jurybox.scoring.nodes import LEAF
 
 type Bytes = NDArray[np.uint8]
+type Places = NDArray[np.uint32]  # of rows or columns
 _SAMPLE_CELLS = 5_000_000
 _MOST_LEVELS = 255
 
@@ -39,6 +41,10 @@ class Bins:
     def of_rows(self, rows: Rows) -> Bytes:
         """The bin of each cell."""
         return _binned(rows.matrix, rows.indices, self.numbers, self.starts, self.thresholds)
+
+    def thresholds_of(self, columns: Ints, bins: Ints) -> Floats:
+        """For nodes that split these columns at these bins. A leaf has 0."""
+        return np.where(columns == LEAF, 0, self.thresholds[self.starts[columns.clip(0)] + bins])
 
 
 def _commonest(terms: Floats) -> Floats:

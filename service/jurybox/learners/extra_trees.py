@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 
 from jurybox.checked import Floats, Ints
 from jurybox.compiled import compiled
-from jurybox.learners.bins import Bins, Bytes
+from jurybox.learners.bins import Bins, Bytes, Places
 from jurybox.learners.rows import Fitted, Rows, in_parts
 from jurybox.members import ExtraTrees
 from jurybox.scoring.nodes import LEAF
 from jurybox.scoring.trees import Trees
 
 _JUDGED_ROWS = 512  # A larger node chooses its split by a part of its rows.
-type Places = NDArray[np.uint32]
 type Grown = tuple[NDArray[np.int32], Ints, Ints, Floats]
 
 
@@ -57,7 +56,7 @@ def _plain(trees: list[Grown], bins: Bins, classes: int) -> Trees:
         classes=classes,
         roots=roots,
         columns=columns,
-        thresholds=np.where(is_leaf, 0, bins.thresholds[bins.starts[columns.clip(0)] + places]),
+        thresholds=bins.thresholds_of(columns, places),
         children=np.column_stack([left, left + ~is_leaf]),
         starts=np.cumsum(np.concatenate([[0] + [1] * classes, widths])),
         labels=np.append(np.arange(classes), labels),

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from jurybox.checked import Floats, FloatVector, Plain
+from jurybox.checked import FloatVector, Plain
 from jurybox.scoring.linear import from_logits
 from jurybox.scoring.scores import Scores
 
@@ -17,12 +17,8 @@ class Calibration(Plain):
     floor: float = Field(ge=SMALLEST, le=1)
     shifts: FloatVector
 
-    def logits(self, probabilities: Floats) -> Floats:
-        """A column for each class."""
-        return np.asarray(self.power * np.log(probabilities + self.floor) + self.shifts)
-
     def apply(self, scores: Scores) -> Scores:
         """A vote by class label keeps its winners, since those never followed the probabilities."""
-        found = from_logits(self.logits(scores.probabilities))
+        found = from_logits(self.power * np.log(scores.probabilities + self.floor) + self.shifts)
         winners = found.winners if scores.shares is None else scores.winners
         return scores._replace(probabilities=found.probabilities, winners=winners)

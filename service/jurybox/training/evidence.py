@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jurybox.checked import Floats, Ints
-from jurybox.features.evidence import Evidence
+from jurybox.features.evidence import Evidence, features_behind
 from jurybox.features.kinds import FEW_LEVELS
 from jurybox.features.schema import Feature
 from jurybox.features.text import Texts
@@ -73,8 +73,7 @@ def learn_evidence(
         for part in range(-1, _PARTS):
             own = whole if part < 0 else source.fit(train[parts[train] != part])
             values[parts == part] = source.scores(own, np.flatnonzero(parts == part))
-    columns = [each.column for each in evidence for _ in range(each.weights.shape[1])]
-    return evidence, Scored(np.hstack(blocks), columns)
+    return evidence, Scored(np.hstack(blocks), features_behind(evidence))
 
 
 def with_scores(

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from jurybox.checked import Floats, Ints
 from jurybox.compiled import compiled
-from jurybox.learners.bins import Bins, Bytes
+from jurybox.learners.bins import Bins, Bytes, Places
 from jurybox.learners.boosting import growing
-from jurybox.learners.boosting.growing import BIN, COLUMN, LEFT, Places
+from jurybox.learners.boosting.growing import BIN, COLUMN, LEFT
 from jurybox.learners.logistic.objective import to_residuals
 from jurybox.learners.rows import Fitted, Rows
 from jurybox.learners.stopping import Stopping
@@ -35,23 +35,22 @@ class _Tree(NamedTuple):
 def fit_boosting(options: Boosting, rows: Rows, final: bool, near: Fitted | None) -> Fitted:
     """Add trees up to `max_iter`, or until the watched rows stop gaining from them."""
     rows = rows.weighted(options.class_weight)
-    watched = rows.watched
-    bins, baseline, trees = Bins.of(rows, options.max_bins), rows.baseline(), list[_Tree]()
+    bins, baseline = Bins.of(rows, options.max_bins), rows.baseline()
     least = options.min_samples_leaf or min(20, 1 + len(rows) // 30)
-
-    def scorer_at(count: int) -> Boosted:
-        return _plain(trees[:count], bins, baseline)
-
-    stopping = watched and Stopping[int](watched, options.n_iter_no_change)
-    watched_bins = bins.of_rows(watched.rows if watched else rows.take(np.arange(0))).T.copy()
-    logits = np.tile(baseline, (watched_bins.shape[1], 1))
-    for tree in _trees(options, rows, bins, baseline, least):
-        trees.append(tree)
-        reached = growing.leaves_reached(watched_bins, bins.numbers, tree.nodes)
-        growing.add_values(reached, tree.values, logits)
-        if stopping and not stopping.goes_on(len(trees), logits.copy(), len(trees)):
-            break
-    fitted = stopping.best(scorer_at) if stopping else Fitted(scorer_at(len(trees)))
+    grown = _trees(options, rows, bins, baseline, least)
+    if watched := rows.watched:
+        stopping, trees = Stopping[int](watched, options.n_iter_no_change), list[_Tree]()
+        watched_bins = bins.of_rows(watched.rows).T.copy()
+        logits = np.tile(baseline, (len(watched.rows), 1))
+        for tree in grown:
+            trees.append(tree)
+            reached = growing.leaves_reached(watched_bins, bins.numbers, tree.nodes)
+            growing.add_values(reached, tree.values, logits)
+            if not stopping.goes_on(len(trees), logits.copy(), len(trees)):
+                break
+        fitted = stopping.best(lambda count: _plain(trees[:count], bins, baseline))
+    else:
+        fitted = Fitted(_plain(list(grown), bins, baseline))
     fitted.filled = {"min_samples_leaf": least}
     return fitted
 
@@ -130,12 +129,12 @@ def _plain(trees: list[_Tree], bins: Bins, baseline: Floats) -> Boosted:
     is_leaf = nodes[:, LEFT] == 0
     children = (nodes[:, LEFT] + np.repeat(roots, sizes))[:, None] + [0, 1]
     children[is_leaf] = np.arange(is_leaf.sum())[:, None]
-    thresholds = bins.thresholds[bins.starts[nodes[:, COLUMN]] + nodes[:, BIN]]
+    columns = np.where(is_leaf, LEAF, nodes[:, COLUMN])
     return Boosted(
         numbers=bins.numbers,
         roots=roots,
-        columns=np.where(is_leaf, LEAF, nodes[:, COLUMN]),
-        thresholds=np.where(is_leaf, 0, thresholds),
+        columns=columns,
+        thresholds=bins.thresholds_of(columns, nodes[:, BIN]),
         children=children,
         baseline=baseline,
         values=np.vstack([tree.values for tree in trees])[is_leaf],

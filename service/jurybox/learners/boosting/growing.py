@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 
 from jurybox.checked import Floats, Ints
 from jurybox.compiled import compiled
-from jurybox.learners.bins import Bytes
+from jurybox.learners.bins import Bytes, Places
 
 # A tree is a row of these for each node. The right child follows the left, and a leaf has none.
 COLUMN, BIN, LEFT = range(3)
 _START, _STOP, _DEPTH, _SLOT = range(4)  # of a node's rows, and where its histogram is
 _LEAST_CURVATURE = 1e-3  # of a leaf, as in scikit-learn
-type Places = NDArray[np.uint32]
 
 
 @compiled("void(u1[:, ::1], u4[::1], u4[::1], f8[:, ::1], u4[::1], u4[::1], f8[::1])")

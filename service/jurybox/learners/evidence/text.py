@@ -15,9 +15,8 @@ from jurybox.features.text import TermCounts, Texts, texts_in
 from jurybox.learners.evidence.source import Source
 from jurybox.scoring.linear import logits_for
 
-_MOST_CHARACTERS = (
-    16_000_000  # that are fitted for two classes; with more classes, down to a fourth
-)
+# So many are fitted for two classes, and down to a fourth of that for more.
+_MOST_CHARACTERS = 16_000_000
 _MOST_TERMS, _MOST_WEIGHTS = 1 << 19, 1 << 22
 _CLASSES_IN_FULL = 8  # With more, each class is set against only a part of the others' rows.
 

@@ -22,7 +22,7 @@ from jurybox.learners.logistic.sklearn_solvers import solve_with_sklearn
 from jurybox.learners.logistic.terms import Terms
 from jurybox.learners.rows import Fitted, Rows
 from jurybox.members import Logistic
-from jurybox.scoring.linear import Linear
+from jurybox.scoring.linear import Linear, logits_for
 
 _TOL_AND_MAX_ITER = {
     "newton": (1e-8, 100),
@@ -184,7 +184,7 @@ def _add_deviances(fit: Fit, setup: _Setup) -> None:
 
 
 def _solver(options: Logistic, rows: Rows) -> str:
-    count = 1 if len(rows.classes) == 2 else len(rows.classes)
+    count = logits_for(len(rows.classes))
     parameters = count * (1 + rows.layout.terms)
     if options.solver == "newton" and parameters > 2 * MOST_PARAMETERS:
         raise Problem(
@@ -205,7 +205,7 @@ def _solver(options: Logistic, rows: Rows) -> str:
 
 def _objective(options: Logistic, rows: Rows, terms: Terms, solver: str) -> CrossEntropy:
     center, scale = rows.scaling
-    count = 1 if len(rows.classes) == 2 else len(rows.classes)
+    count = logits_for(len(rows.classes))
     free = np.zeros((count, terms.width), bool)
     free[int(count > 1 and options.penalty == "none") :, terms.columns] = True
     penalty = np.full(terms.width, (1 - options.l1_share) * options.strength)
